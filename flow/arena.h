@@ -1,0 +1,38 @@
+/* Memory that is released all at once. An arena belongs to one thread at a time. Running out of memory ends the
+ * process, which resume covers, so nothing here returns NULL. */
+#ifndef FLOW_ARENA_H
+#define FLOW_ARENA_H
+
+#include "flow/error.h"
+
+#include <stddef.h>
+
+typedef struct flow_arena flow_arena;
+
+flow_arena *flow_arena_new(void);
+
+/* Runs the deferred calls, newest first, then wipes and frees the memory. Accepts NULL. */
+void flow_arena_free(flow_arena *arena);
+
+/* Calls release(pointer) when the arena is freed. */
+void flow_defer(flow_arena *arena, void (*release)(void *), void *pointer);
+
+/* Zeroed, and aligned for any type. */
+void *flow_alloc(flow_arena *arena, size_t size);
+#define FLOW_NEW(arena, type, count) ((type *)flow_alloc(arena, sizeof(type) * (count)))
+
+/* A copy with a NUL after it. */
+char *flow_copy(flow_arena *arena, const void *bytes, size_t size);
+char *flow_format(flow_arena *arena, const char *format, ...) FLOW_PRINTF(2, 3);
+
+/* Text that grows in an arena: start with {.arena = arena}. `text` is NULL until something is added, then NUL-ended. */
+typedef struct {
+    flow_arena *arena;
+    char *text;
+    size_t size, capacity;
+} flow_buffer;
+
+void flow_append(flow_buffer *buffer, const void *bytes, size_t size);
+void flow_appendf(flow_buffer *buffer, const char *format, ...) FLOW_PRINTF(2, 3);
+
+#endif

@@ -1,0 +1,47 @@
+/* A checked graph. It never changes once loaded, so any number of runs and threads may share it. */
+#ifndef FLOW_GRAPH_H
+#define FLOW_GRAPH_H
+
+#include "flow/task.h"
+
+typedef struct flow_graph flow_graph;
+
+typedef struct {
+    const char *name;
+    const char *help;
+} flow_fact;
+
+/* What a graph may name. Each list is NULL or ends with an entry without a name, and must outlive the graph. */
+typedef struct {
+    const flow_function *functions;
+    const flow_fact *facts;      /* at most 64 */
+    const flow_source *builtins; /* for `include <NAME>` */
+} flow_catalog;
+
+/* Loads the file at `name`, or else the built-in graph of that name. The arena owns the result. */
+const flow_graph *flow_graph_load(flow_arena *arena, const char *name, const flow_catalog *catalog, flow_error *err);
+const flow_graph *flow_graph_parse(
+    flow_arena *arena, const flow_source *source, const flow_catalog *catalog, flow_error *err);
+
+/* Tasks are numbered from 0, in the order of their statements. */
+typedef struct {
+    const char *name;
+    const flow_function *function;
+    const char *when; /* as written; NULL for always */
+    const char *on;   /* "success", "failure" or "finish" */
+    bool rerun;
+    const uint32_t *after; /* with those that name it in `before` */
+    size_t after_count;
+} flow_task_info;
+
+size_t flow_graph_size(const flow_graph *graph);
+flow_task_info flow_graph_task(const flow_graph *graph, size_t index);
+
+/* Fails with FLOW_INVALID and the near miss. */
+bool flow_graph_find(const flow_graph *graph, const char *name, size_t *index, flow_error *err);
+
+/* The files that the graph was read from, itself first, with includes and file parameters but no built-in one.
+ * NULL past the last. */
+const flow_source *flow_graph_file(const flow_graph *graph, size_t index);
+
+#endif

@@ -1,0 +1,39 @@
+/* Text that people wrote, and errors that point into it. Nothing here keeps state. */
+#ifndef FLOW_SOURCE_H
+#define FLOW_SOURCE_H
+
+#include "flow/arena.h"
+
+/* UTF-8 with LF line ends, no byte order mark and no NUL inside; a NUL follows it. */
+typedef struct {
+    const char *name;
+    const char *text;
+    size_t size;
+} flow_source;
+
+/* Line and column count from 1. */
+typedef struct {
+    const flow_source *source;
+    unsigned line, column;
+} flow_position;
+
+/* Reads a file ("-" is standard input) of at most `limit` bytes, in UTF-8 or UTF-16 and with any line ends. */
+const flow_source *flow_source_read(flow_arena *arena, const char *path, size_t limit, flow_error *err);
+
+/* The same for bytes in memory, which are copied. */
+const flow_source *flow_source_new(flow_arena *arena, const char *name, const void *bytes, size_t size, flow_error *err);
+
+/* A FLOW_INVALID error: "file:line:column: cause", then the line and a caret. A source without `text` (one that holds
+ * secrets) gives the first line only. Returns false. */
+bool flow_fail_at(flow_error *err, flow_position position, const char *format, ...) FLOW_PRINTF(3, 4);
+
+/* Finds what a mistyped word meant: start with {.word = word}, offer each candidate, then read `best` (NULL if none is near). */
+typedef struct {
+    const char *word;
+    const char *best;
+    size_t distance;
+} flow_near_miss;
+
+void flow_near_miss_offer(flow_near_miss *miss, const char *candidate);
+
+#endif
