@@ -1,0 +1,18 @@
+/* Child processes. Safe from any thread. */
+#ifndef TASKS_BASE_PROCESS_H
+#define TASKS_BASE_PROCESS_H
+
+#include "flow/task.h"
+
+typedef struct {
+    const char *const *argv; /* NULL-ended; the program is looked up on PATH */
+    const char *const *env;  /* NULL-ended "NAME=value" entries, added to this process's own; or NULL */
+    /* NULL: both output streams become the attempt's notes. Otherwise this collects standard output. */
+    flow_buffer *output;
+} process_spec;
+
+/* Runs the child in a process group of its own, which the attempt's deadline or cancellation ends whole. A non-zero
+ * exit is a transient error, with the last lines of its messages as detail. */
+bool process_run(flow_attempt *at, const process_spec *spec, flow_error *err);
+
+#endif

@@ -1,0 +1,27 @@
+/* Small things done to strings and bytes. Results belong to the arena; safe from any thread. */
+#ifndef TASKS_BASE_TEXT_H
+#define TASKS_BASE_TEXT_H
+
+#include "flow/time.h"
+
+#include <time.h>
+
+/* False if either is NULL. */
+bool text_equal(const char *a, const char *b);
+bool text_starts(const char *text, const char *prefix);
+bool text_ends(const char *text, const char *suffix);
+const char *text_or(const char *text, const char *fallback);
+
+char *text_base64(flow_arena *arena, const void *bytes, size_t size);
+/* NULL unless it is base64. The result has a NUL after it; `size` may be NULL. */
+char *text_unbase64(flow_arena *arena, const char *text, size_t *size);
+/* In lower-case hex. */
+char *text_sha256(flow_arena *arena, const void *bytes, size_t size);
+/* Letters and digits from libsodium's random source. */
+char *text_random(flow_arena *arena, size_t length);
+
+/* RFC 3339 in UTC, with 0 to 9 fractional digits, to and from flow_wall_clock's scale. */
+char *text_timestamp(flow_arena *arena, flow_time time, int digits);
+bool text_parse_timestamp(const char *text, flow_time *time);
+
+#endif

@@ -1,0 +1,22 @@
+/* How to reach a cluster. The arena owns a configuration, which never changes. */
+#ifndef TASKS_KUBE_CONFIG_H
+#define TASKS_KUBE_CONFIG_H
+
+#include "flow/arena.h"
+
+typedef struct {
+    const char *server;          /* https://host:port, perhaps with a path */
+    const char *tls_server_name; /* or NULL */
+    const char *ca;              /* PEM; NULL for the system's roots */
+    const char *certificate, *key;
+    const char *token;
+} kube_config;
+
+/* Finds the configuration as kubectl does: `path`, else $KUBECONFIG, else ~/.kube/config, else the pod's own service
+ * account. `path` and `context` may be NULL. Errors are FLOW_INVALID. */
+const kube_config *kube_config_load(flow_arena *arena, const char *path, const char *context, flow_error *err);
+
+/* A kubeconfig file, as YAML, whose cluster, user and context are all called `name`. */
+const char *kube_config_print(flow_arena *arena, const char *name, const kube_config *config);
+
+#endif

@@ -1,0 +1,30 @@
+/* Keys and X.509 certificates, as PEM text in the arena. Safe from any thread. */
+#ifndef TASKS_PKI_CERTIFICATE_H
+#define TASKS_PKI_CERTIFICATE_H
+
+#include "flow/time.h"
+#include "tasks/base/json.h"
+
+typedef enum { PKI_ECDSA, PKI_RSA } pki_algorithm;
+typedef enum { PKI_CA = 0, PKI_SERVER = 1, PKI_CLIENT = 2, PKI_PEER = PKI_SERVER | PKI_CLIENT } pki_usage;
+
+typedef struct {
+    const char *certificate, *key;
+} pki_pair;
+
+typedef struct {
+    const char *common_name;
+    const char *organization; /* or NULL */
+    pki_usage usage;
+    const cJSON *hosts; /* an array of DNS names and IP addresses, or NULL */
+    pki_algorithm algorithm;
+    flow_time validity;
+} pki_request;
+
+/* A new key and its certificate, signed by `ca`, or by itself if that is NULL. */
+bool pki_issue(flow_arena *arena, const pki_request *request, const pki_pair *ca, pki_pair *result, flow_error *err);
+
+/* On flow_wall_clock's scale; 0 unless it is a certificate. */
+flow_time pki_expiry(const char *certificate);
+
+#endif

@@ -1,0 +1,45 @@
+/* What the tasks of one run share: constants and clients. The session owns it, and nothing in it changes during the
+ * run. */
+#ifndef TASKS_SHOOT_SHOOT_H
+#define TASKS_SHOOT_SHOOT_H
+
+#include "tasks/kube/client.h"
+#include "tasks/shoot/spec.h"
+
+/* Values for flow_function.tags. */
+enum {
+    TASK_NEEDS_SHOOT = 1 << 0,
+    TASK_NEEDS_SEED = 1 << 1,
+    TASK_PLANNABLE = 1 << 2, /* it acts only through the run's clients, so `plan` and `render` can run it */
+    TASK_ON_SHOOT = TASK_NEEDS_SHOOT | TASK_NEEDS_SEED | TASK_PLANNABLE,
+};
+
+/* Optional parts that this shoot uses or once used. Only these can have left objects to remove, and looking for the
+ * others would cost every reconcile a request each. */
+typedef struct {
+    bool vpa, hvpa, istio, vpn, managed_resources, direct_delivery, static_token;
+} shoot_traces;
+
+typedef struct shoot_access shoot_access;
+
+/* A run without a Shoot has a NULL spec, and only `seed` if a task needs that. */
+typedef struct {
+    const shoot_spec *spec;
+    const shoot_settings *settings;
+    const char *ns; /* the control plane's namespace in the seed: the technical ID */
+    version seed_version;
+    bool hibernated; /* this run leaves the shoot asleep */
+    bool deleting;
+    shoot_traces traces;
+
+    kube_client *seed;
+    kube_client *garden; /* NULL without --garden-kubeconfig */
+    shoot_access *access;
+} shoot;
+
+static inline const shoot *shoot_of(const flow_attempt *at)
+{
+    return flow_context(at);
+}
+
+#endif
