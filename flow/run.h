@@ -58,13 +58,14 @@ typedef struct {
 
 /* Zero is the default for every member. */
 typedef struct {
-    void *context;           /* for flow_context */
-    uint64_t facts;          /* bit N: the catalog's fact N holds */
-    unsigned parallel;       /* tasks at once; 0 for 16 */
-    flow_time timeout;       /* for the whole run; when it passes, the run fails */
+    void *context;     /* for flow_context */
+    uint64_t facts;    /* bit N: the catalog's fact N holds */
+    unsigned parallel; /* tasks at once; 0 for 16 */
+    flow_time timeout; /* for the whole run; when it passes, the run fails */
     flow_cancel *cancel;
-    const char *const *only; /* NULL-ended: run just these tasks and their ancestors, which never counts as a full run */
-    unsigned skip_unless;    /* tasks whose function lacks one of these tags are skipped */
+    const char *const
+        *only;            /* NULL-ended: run just these tasks and their ancestors, which never counts as a full run */
+    unsigned skip_unless; /* tasks whose function lacks one of these tags are skipped */
 
     flow_store *store;        /* NULL records nothing */
     const flow_input *inputs; /* ended by an entry without a name; only their hashes are stored */

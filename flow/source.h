@@ -21,13 +21,18 @@ typedef struct {
 const flow_source *flow_source_read(flow_arena *arena, const char *path, size_t limit, flow_error *err);
 
 /* The same for bytes in memory, which are copied. */
-const flow_source *flow_source_new(flow_arena *arena, const char *name, const void *bytes, size_t size, flow_error *err);
+const flow_source *flow_source_new(
+    flow_arena *arena, const char *name, const void *bytes, size_t size, flow_error *err);
+
+/* Where `place`, which points into the source's text, is. Columns count characters. */
+flow_position flow_position_of(const flow_source *source, const char *place);
 
 /* A FLOW_INVALID error: "file:line:column: cause", then the line and a caret. A source without `text` (one that holds
  * secrets) gives the first line only. Returns false. */
 bool flow_fail_at(flow_error *err, flow_position position, const char *format, ...) FLOW_PRINTF(3, 4);
 
-/* Finds what a mistyped word meant: start with {.word = word}, offer each candidate, then read `best` (NULL if none is near). */
+/* Finds what a mistyped word meant: start with {.word = word}, offer each candidate, then read `best` (NULL if none is
+ * near). */
 typedef struct {
     const char *word;
     const char *best;
@@ -35,5 +40,8 @@ typedef struct {
 } flow_near_miss;
 
 void flow_near_miss_offer(flow_near_miss *miss, const char *candidate);
+
+/* The end of a message: `; did you mean "BEST"?`, or nothing. */
+const char *flow_near_miss_hint(flow_arena *arena, const flow_near_miss *miss);
 
 #endif

@@ -18,8 +18,8 @@ struct flow_store {
     bool (*sync)(flow_store *store, flow_error *err);
 };
 
-/* Opens and locks the record at `path`, creating its folders. Fails with FLOW_BUSY if another process holds it. The lock
- * lasts until the arena is freed. */
+/* Opens and locks the record at `path`, creating its folders. Fails with FLOW_BUSY if another process holds it. The
+ * lock lasts until the arena is freed. */
 flow_store *flow_file_store(flow_arena *arena, const char *path, flow_error *err);
 
 /* Reads the record at `path` without locking or creating anything. Writes fail. */
@@ -36,7 +36,7 @@ typedef struct {
     const char *graph; /* NULL if there is no record */
     const char *state; /* "succeeded", "failed", "cancelled", or "unfinished" when running or killed */
     flow_time started, ended;
-    flow_time last_success; /* carried from run to run */
+    flow_time last_success;  /* carried from run to run */
     const char *const *done; /* the tasks that a resume would skip */
     size_t done_count;
     const flow_record_failure *failures; /* of the latest start */

@@ -60,7 +60,8 @@ bool flow_alive(const flow_attempt *at, flow_error *err);
 bool flow_poll(flow_attempt *at, struct pollfd *fds, size_t count, flow_time until, flow_error *err);
 bool flow_sleep(flow_attempt *at, flow_time duration, flow_error *err);
 
-/* Reports a change to the world, such as "created Service shop/web". After one, a rerun task's descendants run again. */
+/* Reports a change to the world, such as "created Service shop/web". After one, a rerun task's descendants run again.
+ */
 void flow_changed(flow_attempt *at, const char *format, ...) FLOW_PRINTF(2, 3);
 
 /* Reports what the task is waiting for. */

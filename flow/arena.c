@@ -1,0 +1,166 @@
+#include "flow/internal/memory.h"
+
+#include <sodium.h>
+#include <stdalign.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* AddressSanitizer sees an overrun only if each allocation is a block of its own. */
+#ifdef __SANITIZE_ADDRESS__
+enum { BLOCK_SIZE = 0 };
+#else
+enum { BLOCK_SIZE = 16 * 1024 };
+#endif
+
+typedef struct block {
+    struct block *next;
+    size_t used, capacity;
+    alignas(max_align_t) char bytes[];
+} block;
+
+typedef struct deferred {
+    struct deferred *next;
+    void (*release)(void *);
+    void *pointer;
+} deferred;
+
+struct flow_arena {
+    block *blocks; /* the first is being filled */
+    deferred *deferred;
+};
+
+void *flow_must(void *allocated)
+{
+    if (!allocated)
+        abort();
+    return allocated;
+}
+
+void *flow_grow(void *array, size_t count, size_t element_size)
+{
+    bool full = (count & (count - 1)) == 0; /* the capacity is the next power of two */
+    return full ? flow_must(reallocarray(array, count ? 2 * count : 1, element_size)) : array;
+}
+
+flow_arena *flow_arena_new(void)
+{
+    return flow_must(calloc(1, sizeof(flow_arena)));
+}
+
+void flow_arena_free(flow_arena *arena)
+{
+    if (!arena)
+        return;
+    while (arena->deferred) {
+        deferred *call = arena->deferred;
+        arena->deferred = call->next;
+        call->release(call->pointer);
+    }
+    while (arena->blocks) {
+        block *first = arena->blocks;
+        arena->blocks = first->next;
+        sodium_memzero(first->bytes, first->used);
+        free(first);
+    }
+    free(arena);
+}
+
+void flow_defer(flow_arena *arena, void (*release)(void *), void *pointer)
+{
+    deferred *call = FLOW_NEW(arena, deferred, 1);
+    *call = (deferred){arena->deferred, release, pointer};
+    arena->deferred = call;
+}
+
+/* A large allocation gets a block of its own, behind the one that is being filled. */
+static void *take_from_new_block(flow_arena *arena, size_t size)
+{
+    bool large = size >= BLOCK_SIZE / 4;
+    size_t capacity = large ? size : BLOCK_SIZE;
+    block *fresh = flow_must(capacity < SIZE_MAX / 2 ? calloc(1, sizeof(block) + capacity) : NULL);
+    block **place = large && arena->blocks ? &arena->blocks->next : &arena->blocks;
+    fresh->next = *place;
+    fresh->used = size;
+    fresh->capacity = capacity;
+    *place = fresh;
+    return fresh->bytes;
+}
+
+static void *take(flow_arena *arena, size_t size, size_t alignment)
+{
+    block *current = arena->blocks;
+    size_t start = current ? (current->used + alignment - 1) & ~(alignment - 1) : 0;
+    if (!current || start > current->capacity || size > current->capacity - start)
+        return take_from_new_block(arena, size);
+    current->used = start + size;
+    return current->bytes + start;
+}
+
+void *flow_alloc(flow_arena *arena, size_t size)
+{
+    return take(arena, size, alignof(max_align_t));
+}
+
+char *flow_copy(flow_arena *arena, const void *bytes, size_t size)
+{
+    char *copy = take(arena, size + 1, 1);
+    return size ? memcpy(copy, bytes, size) : copy;
+}
+
+static void reserve(flow_buffer *buffer, size_t more)
+{
+    size_t needed = buffer->size + more + 1;
+    if (needed <= buffer->capacity)
+        return;
+    buffer->capacity = needed > 2 * buffer->capacity ? needed : 2 * buffer->capacity;
+    char *text = take(buffer->arena, buffer->capacity, 1);
+    if (buffer->size)
+        memcpy(text, buffer->text, buffer->size);
+    buffer->text = text;
+}
+
+void flow_append(flow_buffer *buffer, const void *bytes, size_t size)
+{
+    reserve(buffer, size);
+    if (size)
+        memcpy(buffer->text + buffer->size, bytes, size);
+    buffer->size += size;
+    buffer->text[buffer->size] = '\0';
+}
+
+FLOW_PRINTF(2, 0) static void append_formatted(flow_buffer *buffer, const char *format, va_list arguments)
+{
+    va_list again;
+    va_copy(again, arguments);
+    int measured = vsnprintf(NULL, 0, format, arguments);
+    size_t size = measured > 0 ? (size_t)measured : 0;
+    reserve(buffer, size);
+    vsnprintf(buffer->text + buffer->size, size + 1, format, again);
+    buffer->size += size;
+    va_end(again);
+}
+
+void flow_appendf(flow_buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    append_formatted(buffer, format, arguments);
+    va_end(arguments);
+}
+
+char *flow_vformat(flow_arena *arena, const char *format, va_list arguments)
+{
+    flow_buffer buffer = {.arena = arena};
+    append_formatted(&buffer, format, arguments);
+    return buffer.text;
+}
+
+char *flow_format(flow_arena *arena, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = flow_vformat(arena, format, arguments);
+    va_end(arguments);
+    return text;
+}
