@@ -41,6 +41,10 @@ kube_client *kube_client_new(flow_arena *arena, kube_cluster *cluster, kube_clie
 /* Makes the next reads ask the cluster: something else may have changed it. */
 void kube_forget(kube_client *client);
 
+/* Whether objects of the ref's kind live in a namespace. An unknown kind is a transient error, as its definition may be
+ * on its way; a dry client takes it for namespaced. */
+bool kube_namespaced(flow_attempt *at, kube_client *client, kube_ref ref, bool *namespaced, flow_error *err);
+
 /* `*object` is NULL if it, or its kind, does not exist. */
 bool kube_get(flow_attempt *at, kube_client *client, kube_ref ref, cJSON **object, flow_error *err);
 /* A complete array, never a partial one; empty if the kind does not exist. Items have apiVersion and kind. */

@@ -10,6 +10,7 @@ typedef struct {
     const char *ca;              /* PEM; NULL for the system's roots */
     const char *certificate, *key;
     const char *token;
+    const char *namespace; /* of the context or the pod; or NULL */
 } kube_config;
 
 /* Finds the configuration as kubectl does: `path`, else $KUBECONFIG, else ~/.kube/config, else the pod's own service

@@ -25,6 +25,12 @@ typedef struct {
 #define KUBE_SERVICE "v1", "Service"
 #define KUBE_SERVICE_ACCOUNT "v1", "ServiceAccount"
 #define KUBE_VOLUME_CLAIM "v1", "PersistentVolumeClaim"
+#define KUBE_ENDPOINTS "v1", "Endpoints"
+#define KUBE_EVENT "v1", "Event"
+#define KUBE_ENDPOINT_SLICE "discovery.k8s.io/v1", "EndpointSlice"
+#define KUBE_LEASE "coordination.k8s.io/v1", "Lease"
+#define KUBE_STORAGE_CLASS "storage.k8s.io/v1", "StorageClass"
+#define KUBE_CRON_JOB "batch/v1", "CronJob"
 #define KUBE_DEPLOYMENT "apps/v1", "Deployment"
 #define KUBE_STATEFUL_SET "apps/v1", "StatefulSet"
 #define KUBE_DAEMON_SET "apps/v1", "DaemonSet"
@@ -49,6 +55,9 @@ typedef struct {
 #define LABELS(...) OBJ("metadata", OBJ("labels", __VA_ARGS__))
 #define ANNOTATIONS(...) OBJ("metadata", OBJ("annotations", __VA_ARGS__))
 cJSON *kube_object(flow_arena *arena, kube_ref ref, const json_field *fields);
+
+/* Lays a JSON merge patch over an object that this arena owns: maps merge, null removes, the rest replaces. */
+void kube_merge(flow_arena *arena, cJSON *target, const cJSON *patch);
 
 /* Borrows from the object. */
 kube_ref kube_ref_of(const cJSON *object);
