@@ -1,0 +1,118 @@
+/* The files that a graph is made of: finding them, reading each once, and pointing into them. */
+#include "flow/internal/graph.h"
+#include "flow/internal/memory.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+flow_position flow_locate(const flow_graph *graph, const char *place)
+{
+    const flow_file *file = graph->files;
+    while ((uintptr_t)place - (uintptr_t)file->source->text > file->source->size)
+        file++;
+    return flow_position_of(file->source, place);
+}
+
+bool flow_refuse_unknown(flow_loader *loader, const char *place, const char *what, const flow_near_miss *miss)
+{
+    return FLOW_REFUSE(
+        loader, place, "unknown %s \"%s\"%s", what, miss->word, flow_near_miss_hint(loader->arena, miss));
+}
+
+const flow_source *flow_builtin_named(const flow_catalog *catalog, flow_near_miss *miss)
+{
+    for (const flow_source *builtin = catalog->builtins; builtin && builtin->name; builtin++) {
+        if (strcmp(builtin->name, miss->word) == 0)
+            return builtin;
+        flow_near_miss_offer(miss, builtin->name);
+    }
+    return NULL;
+}
+
+static void append_file(flow_loader *loader, flow_file file)
+{
+    flow_graph *graph = loader->graph;
+    graph->files = flow_grow(graph->files, graph->file_count, sizeof file);
+    graph->files[graph->file_count++] = file;
+    loader->text_size += file.source->size;
+}
+
+void flow_add_root(flow_loader *loader, const flow_source *source)
+{
+    bool builtin = flow_builtin_named(&loader->graph->catalog, &(flow_near_miss){.word = source->name}) == source;
+    struct stat status;
+    if (builtin || stat(source->name, &status) != 0)
+        status = (struct stat){0};
+    append_file(loader, (flow_file){source, builtin, true, status.st_dev, status.st_ino});
+}
+
+/* The file's number, or the count if it is new. One file can have many paths. */
+static size_t find_file(const flow_graph *graph, const flow_file *wanted)
+{
+    size_t i = 0;
+    for (; i < graph->file_count; i++) {
+        const flow_file *file = &graph->files[i];
+        bool same = wanted->builtin ? file->source == wanted->source
+                                    : file->device == wanted->device && file->inode == wanted->inode;
+        if (same && file->included == wanted->included)
+            break;
+    }
+    return i;
+}
+
+static bool identify_builtin(flow_loader *loader, flow_span name, flow_file *file)
+{
+    flow_near_miss miss = {.word = span_quote(loader->arena, name)};
+    file->builtin = true;
+    file->source = flow_builtin_named(&loader->graph->catalog, &miss);
+    return file->source || flow_refuse_unknown(loader, name.start, "built-in graph", &miss);
+}
+
+static bool identify_path(flow_loader *loader, const char *beside, flow_span name, char *path, flow_file *file)
+{
+    const char *slash = *name.start == '/' ? NULL : strrchr(beside, '/');
+    size_t folder = slash ? (size_t)(slash + 1 - beside) : 0;
+    if (folder + span_size(name) >= PATH_MAX)
+        return FLOW_REFUSE(loader, name.start, "the path is too long");
+    *(char *)mempcpy(mempcpy(path, beside, folder), name.start, span_size(name)) = '\0';
+
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return FLOW_REFUSE(loader, name.start, "%s: %s", path, strerror(errno));
+    if (!S_ISREG(status.st_mode))
+        return FLOW_REFUSE(loader, name.start, "%s is not a regular file", path);
+    file->device = status.st_dev;
+    file->inode = status.st_ino;
+    if (find_file(loader->graph, file) == loader->graph->file_count &&
+        loader->text_size + (size_t)status.st_size > FLOW_MAX_TEXT)
+        return FLOW_REFUSE(
+            loader, name.start, "the graph's files are larger than the limit of %d MiB", FLOW_MAX_TEXT >> 20);
+    return true;
+}
+
+bool flow_add_file(flow_loader *loader, size_t from, flow_span name, bool include, size_t *number)
+{
+    const flow_graph *graph = loader->graph;
+    bool bracketed = include && *name.start == '<' && name.end[-1] == '>';
+    flow_file file = {.included = include};
+    char path[PATH_MAX] = "";
+    bool found = bracketed || graph->files[from].builtin
+                     ? identify_builtin(loader, (flow_span){name.start + bracketed, name.end - bracketed}, &file)
+                     : identify_path(loader, graph->files[from].source->name, name, path, &file);
+    if (!found)
+        return false;
+
+    *number = find_file(graph, &file);
+    if (*number < graph->file_count)
+        return true;
+    if (graph->file_count == FLOW_MAX_FILES)
+        return FLOW_REFUSE(loader, name.start, "more than the limit of %d files", FLOW_MAX_FILES);
+    if (!file.builtin)
+        file.source =
+            flow_source_read(loader->arena, strcmp(path, "-") == 0 ? "./-" : path, FLOW_MAX_TEXT, loader->err);
+    if (!file.source)
+        return FLOW_REFUSE(loader, name.start, "%s", loader->err->message);
+    append_file(loader, file);
+    return true;
+}

@@ -1,0 +1,96 @@
+#include "flow/internal/graph.h"
+
+#include <errno.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+static void release_graph(void *pointer)
+{
+    flow_graph *graph = pointer;
+    free(graph->tasks);
+    free(graph->files);
+}
+
+const flow_graph *flow_graph_parse(
+    flow_arena *arena, const flow_source *source, const flow_catalog *catalog, flow_error *err)
+{
+    flow_graph *graph = FLOW_NEW(arena, flow_graph, 1);
+    graph->catalog = *catalog;
+    flow_defer(arena, release_graph, graph);
+
+    flow_loader loader = {.arena = arena, .graph = graph, .err = err};
+    flow_add_root(&loader, source);
+    bool ok = flow_read_statements(&loader) &&
+              (graph->task_count > 0 || FLOW_REFUSE(&loader, source->text, "the graph has no tasks")) &&
+              flow_link_tasks(&loader);
+    free(loader.links);
+    return ok ? graph : NULL;
+}
+
+const flow_graph *flow_graph_load(flow_arena *arena, const char *name, const flow_catalog *catalog, flow_error *err)
+{
+    bool missing = strcmp(name, "-") != 0 && stat(name, &(struct stat){0}) != 0 && errno == ENOENT;
+    flow_near_miss miss = {.word = name};
+    const flow_source *source =
+        missing ? flow_builtin_named(catalog, &miss) : flow_source_read(arena, name, FLOW_MAX_TEXT, err);
+    if (!source && missing)
+        flow_fail(err, FLOW_INVALID, "%s: no such file or built-in graph%s", name, flow_near_miss_hint(arena, &miss));
+    return source ? flow_graph_parse(arena, source, catalog, err) : NULL;
+}
+
+size_t flow_graph_size(const flow_graph *graph)
+{
+    return graph->task_count;
+}
+
+flow_task_info flow_graph_task(const flow_graph *graph, size_t index)
+{
+    const flow_task *task = &graph->tasks[index];
+    const uint32_t *first = &graph->after.first[index];
+    return (flow_task_info){.name = task->name,
+        .function = task->function,
+        .when = task->when,
+        .on = flow_on_names[task->on],
+        .rerun = task->rerun,
+        .after = &graph->after.tasks[first[0]],
+        .after_count = first[1] - first[0]};
+}
+
+bool flow_graph_find(const flow_graph *graph, const char *name, size_t *index, flow_error *err)
+{
+    uint32_t task;
+    if (flow_lookup(graph, span_of(name), &task)) {
+        *index = task;
+        return true;
+    }
+    /* A long name costs more to compare, so fewer are tried: the refusal stays quick in the largest graph. */
+    size_t size = strlen(name) + 1, affordable = 200000000 / size / size;
+    flow_near_miss miss = {.word = name};
+    for (size_t i = 0; i < graph->task_count && i < affordable; i++)
+        flow_near_miss_offer(&miss, graph->tasks[i].name);
+    flow_arena *arena = flow_arena_new();
+    flow_fail(err, FLOW_INVALID, "unknown task \"%s\"%s", name, flow_near_miss_hint(arena, &miss));
+    flow_arena_free(arena);
+    return false;
+}
+
+const flow_source *flow_graph_file(const flow_graph *graph, size_t index)
+{
+    for (size_t i = 0; i < graph->file_count; i++)
+        if (!graph->files[i].builtin && index-- == 0)
+            return graph->files[i].source;
+    return NULL;
+}
+
+void flow_graph_digest(const flow_graph *graph, unsigned char digest[FLOW_DIGEST_SIZE])
+{
+    crypto_generichash_state state;
+    crypto_generichash_init(&state, NULL, 0, FLOW_DIGEST_SIZE);
+    for (size_t i = 0; i < graph->file_count; i++) {
+        const flow_source *source = graph->files[i].source;
+        crypto_generichash_update(
+            &state, (const unsigned char *)source->text, source->size + 1); /* the NUL parts them */
+    }
+    crypto_generichash_final(&state, digest, FLOW_DIGEST_SIZE);
+}
