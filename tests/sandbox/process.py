@@ -1,0 +1,64 @@
+"""Child processes and background tasks that do not outlive the sandbox."""
+import asyncio
+import contextlib
+import logging
+import os
+import signal
+from asyncio.subprocess import DEVNULL, STDOUT, Process
+from pathlib import Path
+from typing import Any, Coroutine, Sequence
+
+_tasks: set["asyncio.Task[object]"] = set()
+_processes: set[Process] = set()
+
+
+def background(work: Coroutine[Any, Any, object]) -> "asyncio.Task[object]":
+    task = asyncio.create_task(work)
+    _tasks.add(task)
+    task.add_done_callback(_finished)
+    return task
+
+
+def _finished(task: "asyncio.Task[object]") -> None:
+    _tasks.discard(task)
+    if not task.cancelled() and task.exception():
+        logging.error("a background task failed", exc_info=task.exception())
+
+
+async def spawn_attached(argv: Sequence[str], env: dict[str, str], **options: Any) -> Process:
+    """The kernel kills the child even if the sandbox itself is killed."""
+    process = await asyncio.create_subprocess_exec("/usr/bin/setpriv", "--pdeathsig", "KILL", *argv, env=env,
+                                                   start_new_session=True, **options)
+    _processes.difference_update([ended for ended in _processes if ended.returncode is not None])
+    _processes.add(process)
+    return process
+
+
+async def spawn(argv: Sequence[str], env: dict[str, str], folder: Path, log: Path) -> Process:
+    """Nothing here has to survive a power cut, and memory is cheaper than CPU."""
+    env = {"PATH": os.defpath, "HOME": str(folder), "GOGC": "200", "ETCD_UNSAFE_NO_FSYNC": "true", **env}
+    with log.open("ab") as output:
+        return await spawn_attached(argv, env, cwd=folder, stdin=DEVNULL, stdout=output, stderr=STDOUT)
+
+
+def kill(process: Process, number: int = signal.SIGKILL) -> None:
+    if process.returncode is None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, number)
+
+
+async def terminate(process: Process, grace: float) -> None:
+    kill(process, signal.SIGTERM)
+    with contextlib.suppress(asyncio.TimeoutError):
+        await asyncio.wait_for(process.wait(), grace)
+    kill(process)
+    await process.wait()
+
+
+async def end_all() -> None:
+    for task in _tasks:
+        task.cancel()
+    await asyncio.gather(*_tasks, return_exceptions=True)
+    for process in _processes:
+        kill(process)
+    await asyncio.gather(*(process.wait() for process in _processes))
