@@ -1,11 +1,14 @@
-/* Keys and X.509 certificates, as PEM text in the arena. Safe from any thread. */
+/* X.509 certificates, as PEM text in the arena. Safe from any thread. */
 #ifndef TASKS_PKI_CERTIFICATE_H
 #define TASKS_PKI_CERTIFICATE_H
 
 #include "flow/time.h"
 #include "tasks/base/json.h"
+#include "tasks/pki/key.h"
 
-typedef enum { PKI_ECDSA, PKI_RSA } pki_algorithm;
+/* Certificates start this much in the past, for machines whose clock is behind. */
+#define PKI_BACKDATE (5 * FLOW_MINUTE)
+
 typedef enum { PKI_CA = 0, PKI_SERVER = 1, PKI_CLIENT = 2, PKI_PEER = PKI_SERVER | PKI_CLIENT } pki_usage;
 
 typedef struct {

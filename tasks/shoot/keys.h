@@ -19,6 +19,25 @@
 #define KEY_SERVICE_ACCOUNT "service-account-key"           /* `id_rsa` */
 #define KEY_ENCRYPTION "kube-apiserver-etcd-encryption-key" /* `key` and `secret` */
 
+typedef enum { KEY_UNROTATED, KEY_PREPARING, KEY_PREPARED, KEY_COMPLETING, KEY_COMPLETED } shoot_key_phase;
+
+/* A key's generations and the state of its rotation, which is kept in annotations of the newest. */
+typedef struct {
+    const char *name;
+    cJSON *newest;
+    cJSON *previous; /* NULL if it is gone or, from KEY_COMPLETING on, no longer to be used */
+    cJSON *retired;  /* an array of the generations that are no longer to be used */
+    shoot_key_phase phase;
+    bool populated; /* every API server can read with the newest, so it may be written with */
+} shoot_key;
+
+/* Fails if a generation that is still needed is missing. */
+bool shoot_key_read(flow_attempt *at, const char *name, shoot_key *key, flow_error *err);
+/* Each stores a step of a rotation and brings `key` up to date. The first adds a generation, as KEY_PREPARING. */
+bool shoot_key_rotate(flow_attempt *at, shoot_key *key, flow_error *err);
+bool shoot_key_populated(flow_attempt *at, shoot_key *key, flow_error *err);
+bool shoot_key_enter(flow_attempt *at, shoot_key *key, shoot_key_phase phase, flow_error *err);
+
 /* Creates the CAs and the first generation of each key where they are missing; on a conflict the winner is adopted. */
 bool shoot_keys_create(flow_attempt *at, flow_error *err);
 

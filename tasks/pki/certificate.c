@@ -1,0 +1,140 @@
+#include "tasks/pki/certificate.h"
+
+#include "tasks/pki/crypto.h"
+
+#include <openssl/err.h>
+#include <openssl/x509v3.h>
+#include <sodium.h>
+
+typedef struct {
+    X509 *certificate;
+    EVP_PKEY *key;
+} identity;
+
+static bool set_serial(X509 *certificate)
+{
+    unsigned char bytes[16];
+    randombytes_buf(bytes, sizeof bytes);
+    BIGNUM *number = BN_bin2bn(bytes, sizeof bytes, NULL);
+    bool ok = number && BN_to_ASN1_INTEGER(number, X509_get_serialNumber(certificate));
+    BN_free(number);
+    return ok;
+}
+
+static bool set_validity(X509 *certificate, flow_time validity)
+{
+    time_t now = flow_wall_clock() / FLOW_SECOND;
+    return ASN1_TIME_set(X509_getm_notBefore(certificate), now - PKI_BACKDATE / FLOW_SECOND) &&
+           ASN1_TIME_set(X509_getm_notAfter(certificate), now + validity / FLOW_SECOND);
+}
+
+static bool add_subject(X509 *certificate, int field, const char *value)
+{
+    /* As a plain UTF8String, because libcrypto would refuse the common names over 64 bytes that nodes can have. */
+    return !value || X509_NAME_add_entry_by_NID(X509_get_subject_name(certificate), field, V_ASN1_UTF8STRING,
+                         (const unsigned char *)value, -1, -1, 0);
+}
+
+static bool add_extension(X509 *certificate, X509 *issuer, int kind, const char *value)
+{
+    X509V3_CTX context = {0};
+    X509V3_set_ctx(&context, issuer, certificate, NULL, NULL, 0);
+    X509_EXTENSION *extension = X509V3_EXT_conf_nid(NULL, &context, kind, value);
+    bool ok = extension && X509_add_ext(certificate, extension, -1);
+    X509_EXTENSION_free(extension);
+    return ok;
+}
+
+static bool add_usage(X509 *certificate, X509 *issuer, const pki_request *request)
+{
+    static const char *const purposes[] = {
+        [PKI_SERVER] = "serverAuth", [PKI_CLIENT] = "clientAuth", [PKI_PEER] = "serverAuth,clientAuth"};
+
+    if (request->usage == PKI_CA)
+        return add_extension(certificate, issuer, NID_basic_constraints, "critical,CA:TRUE") &&
+               add_extension(certificate, issuer, NID_key_usage, "critical,digitalSignature,keyCertSign,cRLSign") &&
+               add_extension(certificate, issuer, NID_subject_key_identifier, "hash");
+    const char *uses =
+        request->algorithm == PKI_RSA ? "critical,digitalSignature,keyEncipherment" : "critical,digitalSignature";
+    return add_extension(certificate, issuer, NID_basic_constraints, "critical,CA:FALSE") &&
+           add_extension(certificate, issuer, NID_key_usage, uses) &&
+           add_extension(certificate, issuer, NID_ext_key_usage, purposes[request->usage]) &&
+           add_extension(certificate, issuer, NID_authority_key_identifier, "keyid,issuer");
+}
+
+static bool add_host(GENERAL_NAMES *names, const char *host)
+{
+    ASN1_OCTET_STRING *address = a2i_IPADDRESS(host);
+    GENERAL_NAME *name = a2i_GENERAL_NAME(NULL, NULL, NULL, address ? GEN_IPADD : GEN_DNS, host, 0);
+    ASN1_OCTET_STRING_free(address);
+    if (name && sk_GENERAL_NAME_push(names, name))
+        return true;
+    GENERAL_NAME_free(name);
+    return false;
+}
+
+static bool add_hosts(X509 *certificate, const cJSON *hosts)
+{
+    if (!json_first(hosts))
+        return true;
+    GENERAL_NAMES *names = GENERAL_NAMES_new();
+    bool ok = names != NULL;
+    JSON_EACH (host, hosts)
+        ok = ok && add_host(names, json_text(host));
+    ok = ok && X509_add1_ext_i2d(certificate, NID_subject_alt_name, names, 0, X509V3_ADD_DEFAULT) == 1;
+    GENERAL_NAMES_free(names);
+    return ok;
+}
+
+static bool sign(identity subject, identity issuer, const pki_request *request)
+{
+    X509 *certificate = subject.certificate;
+    return certificate && subject.key && X509_set_version(certificate, X509_VERSION_3) && set_serial(certificate) &&
+           set_validity(certificate, request->validity) &&
+           add_subject(certificate, NID_organizationName, request->organization) &&
+           add_subject(certificate, NID_commonName, request->common_name) &&
+           X509_set_issuer_name(certificate, X509_get_subject_name(issuer.certificate)) &&
+           X509_set_pubkey(certificate, subject.key) && add_usage(certificate, issuer.certificate, request) &&
+           add_hosts(certificate, request->hosts) && X509_sign(certificate, issuer.key, EVP_sha256()) > 0;
+}
+
+static flow_time expiry_of(const X509 *certificate)
+{
+    struct tm end;
+    if (!certificate || !ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &end))
+        return 0;
+    time_t seconds = timegm(&end);
+    return seconds < FLOW_NEVER / FLOW_SECOND ? seconds * FLOW_SECOND : FLOW_NEVER;
+}
+
+static bool read_issuer(flow_arena *arena, const pki_pair *ca, identity *issuer, flow_error *err)
+{
+    *issuer = (identity){crypto_certificate_read(arena, ca->certificate), crypto_key_read(arena, ca->key)};
+    if (!issuer->certificate || !issuer->key || !X509_check_private_key(issuer->certificate, issuer->key))
+        return crypto_fail(err, "read the CA's certificate and key");
+    if (expiry_of(issuer->certificate) <= flow_wall_clock())
+        return flow_fail(err, FLOW_PERMANENT, "the CA has expired");
+    return true;
+}
+
+bool pki_issue(flow_arena *arena, const pki_request *request, const pki_pair *ca, pki_pair *result, flow_error *err)
+{
+    identity subject = {crypto_certificate_new(arena), crypto_key_new(arena, request->algorithm)};
+    identity issuer = subject;
+    if (ca && !read_issuer(arena, ca, &issuer, err))
+        return false;
+    if (!sign(subject, issuer, request))
+        return crypto_fail(err, "sign a certificate");
+
+    *result = (pki_pair){crypto_certificate_print(arena, subject.certificate), crypto_key_print(arena, subject.key)};
+    return (result->certificate && result->key) || crypto_fail(err, "encode a certificate");
+}
+
+flow_time pki_expiry(const char *certificate)
+{
+    flow_arena *arena = flow_arena_new();
+    flow_time expiry = expiry_of(crypto_certificate_read(arena, certificate));
+    flow_arena_free(arena);
+    ERR_clear_error(); /* libcurl would take what is left for its own */
+    return expiry;
+}

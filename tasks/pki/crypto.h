@@ -1,0 +1,20 @@
+/* libcrypto's objects with an arena as their owner. Private to tasks/pki. */
+#ifndef TASKS_PKI_CRYPTO_H
+#define TASKS_PKI_CRYPTO_H
+
+#include "tasks/pki/key.h"
+
+#include <openssl/x509.h>
+
+/* Each returns NULL on failure, and passes a NULL argument on. */
+EVP_PKEY *crypto_key_new(flow_arena *arena, pki_algorithm algorithm);
+EVP_PKEY *crypto_key_read(flow_arena *arena, const char *pem);
+const char *crypto_key_print(flow_arena *arena, const EVP_PKEY *key);
+X509 *crypto_certificate_new(flow_arena *arena);
+X509 *crypto_certificate_read(flow_arena *arena, const char *pem);
+const char *crypto_certificate_print(flow_arena *arena, const X509 *certificate);
+
+/* Fails with "cannot ACTION" and libcrypto's reason. */
+bool crypto_fail(flow_error *err, const char *action);
+
+#endif
