@@ -9,6 +9,9 @@
 #include <cjson/cJSON.h>
 #include <stdint.h>
 
+/* From here on cJSON would print an integer with an exponent, and soon round it. */
+#define JSON_LONG_INTEGER INT64_C(1000000000000000)
+
 typedef enum {
     JSON_NOTHING,
     JSON_STR,
@@ -67,10 +70,17 @@ void json_add(flow_arena *arena, cJSON *parent, json_field field);
 void json_remove(cJSON *object, const char *key);
 cJSON *json_copy(flow_arena *arena, const cJSON *node);
 
-/* NULL unless the bytes are JSON. */
+/* For building large trees: moves `node`, which has no parent, to the end of `parent`. Does not look for an earlier
+ * member of that key, which is NULL in an array. */
+void json_append(flow_arena *arena, cJSON *parent, const char *key, cJSON *node);
+cJSON *json_null(flow_arena *arena);
+cJSON *json_real(flow_arena *arena, double value);
+
+/* NULL unless the bytes are JSON. A C string cannot hold "\u0000", so that becomes U+FFFD. */
 cJSON *json_parse(flow_arena *arena, const char *bytes, size_t size);
-/* Compact; integers are exact over all of int64. */
+/* Compact and valid UTF-8. Integers are exact over all of int64: those of more than 15 digits are cJSON_Raw nodes. */
 char *json_print(flow_arena *arena, const cJSON *node);
+/* The order of members does not count. NULL equals only NULL. */
 bool json_equal(const cJSON *a, const cJSON *b);
 
 /* Look-ups along a path of keys. A NULL node, a missing key, a null and a wrong type all give NULL, 0 or false. */

@@ -10,10 +10,10 @@ bool network_is_loopback(const char *ip);
 
 /* The range with its host bits cleared; NULL unless it is CIDR notation. */
 const char *network_range(flow_arena *arena, const char *cidr);
-unsigned network_prefix_length(const char *range);
+unsigned network_prefix_length(const char *cidr);
 bool network_overlap(const char *range_a, const char *range_b);
 /* The range's network address plus `offset`. */
-const char *network_address(flow_arena *arena, const char *range, unsigned offset);
+const char *network_address(flow_arena *arena, const char *cidr, unsigned offset);
 
 /* "host:port" or "[v6]:port". A missing port leaves `port` as it is. */
 bool network_split(flow_arena *arena, const char *text, const char **host, unsigned *port, flow_error *err);

@@ -11,6 +11,10 @@ bool text_equal(const char *a, const char *b);
 bool text_starts(const char *text, const char *prefix);
 bool text_ends(const char *text, const char *suffix);
 const char *text_or(const char *text, const char *fallback);
+/* Whether a NULL-ended list holds the text. */
+bool text_among(const char *text, const char *const *list);
+/* The text itself if it is valid UTF-8, else a copy with U+FFFD for each stray byte. */
+const char *text_utf8(flow_arena *arena, const char *text);
 
 char *text_base64(flow_arena *arena, const void *bytes, size_t size);
 /* NULL unless it is base64. The result has a NUL after it; `size` may be NULL. */

@@ -1,0 +1,152 @@
+#include "tasks/base/text.h"
+
+#include <ctype.h>
+#include <openssl/evp.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { NANOSECONDS = 1000000000 };
+
+bool text_equal(const char *a, const char *b)
+{
+    return a && b && strcmp(a, b) == 0;
+}
+
+bool text_starts(const char *text, const char *prefix)
+{
+    return text && prefix && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends(const char *text, const char *suffix)
+{
+    return text && suffix && strlen(text) >= strlen(suffix) && text_equal(text + strlen(text) - strlen(suffix), suffix);
+}
+
+const char *text_or(const char *text, const char *fallback)
+{
+    return text ? text : fallback;
+}
+
+bool text_among(const char *text, const char *const *list)
+{
+    for (; *list; list++)
+        if (text_equal(text, *list))
+            return true;
+    return false;
+}
+
+/* The size of a character beyond ASCII, or 0 if none starts here. */
+static size_t multibyte_size(const unsigned char *c)
+{
+    if (c[0] < 0xC2 || c[0] > 0xF4)
+        return 0;
+    size_t size = 2U + (c[0] >= 0xE0) + (c[0] >= 0xF0);
+    unsigned code = c[0] & (0x7FU >> size);
+    for (size_t i = 1; i < size; i++) {
+        if ((c[i] & 0xC0) != 0x80)
+            return 0;
+        code = code << 6 | (c[i] & 0x3FU);
+    }
+    size_t shortest = 2U + (code >= 0x800) + (code >= 0x10000);
+    return size == shortest && code <= 0x10FFFF && code >> 11 != 0xD800 >> 11 ? size : 0;
+}
+
+static size_t valid_prefix(const char *text)
+{
+    const unsigned char *c = (const unsigned char *)text;
+    for (size_t size = 1; size; c += size) {
+        while (*c && *c < 0x80)
+            c++;
+        size = multibyte_size(c);
+    }
+    return (size_t)((const char *)c - text);
+}
+
+const char *text_utf8(flow_arena *arena, const char *text)
+{
+    size_t size = valid_prefix(text);
+    if (!text[size])
+        return text;
+    flow_buffer out = {.arena = arena};
+    for (; text[size]; text += size + 1, size = valid_prefix(text)) {
+        flow_append(&out, text, size);
+        flow_appendf(&out, "\uFFFD");
+    }
+    flow_append(&out, text, size);
+    return out.text;
+}
+
+char *text_base64(flow_arena *arena, const void *bytes, size_t size)
+{
+    size_t capacity = sodium_base64_encoded_len(size, sodium_base64_VARIANT_ORIGINAL);
+    return sodium_bin2base64(flow_alloc(arena, capacity), capacity, bytes, size, sodium_base64_VARIANT_ORIGINAL);
+}
+
+char *text_unbase64(flow_arena *arena, const char *text, size_t *size)
+{
+    if (!text)
+        return NULL;
+    size_t length = strlen(text);
+    size_t capacity = length / 4 * 3;
+    unsigned char *bytes = flow_alloc(arena, capacity + 1);
+    int failed = sodium_base642bin(bytes, capacity, text, length, "\r\n", size, NULL, sodium_base64_VARIANT_ORIGINAL);
+    return failed ? NULL : (char *)bytes;
+}
+
+/* libcrypto's uses the processor's SHA instructions, and libsodium's does not. */
+char *text_sha256(flow_arena *arena, const void *bytes, size_t size)
+{
+    unsigned char digest[crypto_hash_sha256_BYTES];
+    if (!EVP_Digest(bytes, size, digest, NULL, EVP_sha256(), NULL))
+        abort(); /* out of memory */
+    size_t capacity = 2 * sizeof digest + 1;
+    return sodium_bin2hex(flow_alloc(arena, capacity), capacity, digest, sizeof digest);
+}
+
+char *text_random(flow_arena *arena, size_t length)
+{
+    static const char alphabet[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+    if (sodium_init() < 0)
+        abort(); /* no source of randomness */
+    char *text = flow_alloc(arena, length + 1);
+    for (size_t i = 0; i < length; i++)
+        text[i] = alphabet[randombytes_uniform(sizeof alphabet - 1)];
+    return text;
+}
+
+char *text_timestamp(flow_arena *arena, flow_time time, int digits)
+{
+    flow_time fraction = (time % NANOSECONDS + NANOSECONDS) % NANOSECONDS;
+    time_t seconds = time / NANOSECONDS - (time % NANOSECONDS < 0);
+    struct tm parts;
+    char whole[32];
+    strftime(whole, sizeof whole, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &parts));
+    return flow_format(arena, "%s%.*sZ", whole, digits ? digits + 1 : 0, flow_format(arena, ".%09d", (int)fraction));
+}
+
+static const char *parse_fraction(const char *text, flow_time *fraction)
+{
+    if (text[0] != '.' || !isdigit((unsigned char)text[1]))
+        return text;
+    flow_time scale = NANOSECONDS;
+    for (text++; isdigit((unsigned char)*text); text++) {
+        scale /= 10;
+        *fraction += (*text - '0') * scale;
+    }
+    return text;
+}
+
+bool text_parse_timestamp(const char *text, flow_time *time)
+{
+    struct tm parts = {0};
+    struct tm zone = {0};
+    flow_time fraction = 0;
+    const char *rest = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &parts) : NULL;
+    rest = rest ? strptime(parse_fraction(rest, &fraction), "%z", &zone) : NULL;
+    if (!rest || *rest)
+        return false;
+    flow_time whole = 0;
+    return !__builtin_mul_overflow(timegm(&parts) - zone.tm_gmtoff, NANOSECONDS, &whole) &&
+           !__builtin_add_overflow(whole, fraction, time);
+}

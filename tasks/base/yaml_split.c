@@ -1,0 +1,108 @@
+#include "tasks/base/yaml_split.h"
+
+#include "tasks/base/text.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_marker(const char *line)
+{
+    return text_starts(line, "---") && strchr(" \t\n", line[3]);
+}
+
+/* Tools such as jq print one JSON object after another. */
+static bool starts_next_object(const char *line)
+{
+    if (*line != '{')
+        return false;
+    do
+        line--;
+    while (isspace((unsigned char)*line));
+    return *line == '}';
+}
+
+static const char *skip_blanks(const char *text)
+{
+    return text + strspn(text, " \t\n");
+}
+
+/* A directive line belongs to the marker after it. Takes at least one line. */
+static void skip_document(yaml_splitter *splitter, const char *json_start)
+{
+    bool after_directive = false;
+    const char *line = splitter->rest;
+    do {
+        after_directive = *line == '%' || (after_directive && !is_marker(line));
+        line = strchrnul(line, '\n');
+        line += *line == '\n';
+        splitter->lines++;
+    } while (*line && (after_directive || !is_marker(line)) &&
+             !(json_start && line > json_start && starts_next_object(line)));
+    splitter->rest = line;
+}
+
+static bool is_telling_word(const char *word, size_t size)
+{
+    static const char *const words[] = {"secret", "clientSecret", "data", "stringData", "token", "password"};
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        if (strlen(words[i]) == size && strncasecmp(word, words[i], size) == 0)
+            return true;
+    return false;
+}
+
+/* Goes by words and not by structure, as it must also hold for a document that does not parse. */
+static bool mentions_credential(const char *text, const char *end)
+{
+    for (; text < end; text++) {
+        const char *word = text;
+        while (text < end && isalpha((unsigned char)*text))
+            text++;
+        if (text > word && is_telling_word(word, (size_t)(text - word)))
+            return true;
+    }
+    return false;
+}
+
+/* The code unit of a "\uXXXX" at `text`, or 0. */
+static unsigned long escaped_unit(const char *text)
+{
+    char digits[5] = {0};
+    if (!text_starts(text, "\\u") || strspn(text + 2, "0123456789abcdefABCDEF") < 4)
+        return 0;
+    return strtoul(memcpy(digits, text + 2, 4), NULL, 16);
+}
+
+/* JSON escapes a character beyond U+FFFF as two halves, which libyaml refuses. */
+static void join_surrogates(flow_arena *arena, yaml_piece *piece)
+{
+    flow_buffer out = {.arena = arena};
+    const char *copied = piece->text;
+    const char *end = piece->text + piece->size;
+    for (const char *c = piece->text; c < end; c += *c == '\\' ? 2 : 1) {
+        if (*c != '\\' || escaped_unit(c) >> 10 != 0x36 || escaped_unit(c + 6) >> 10 != 0x37)
+            continue;
+        flow_append(&out, copied, (size_t)(c - copied));
+        flow_appendf(&out, "\\U%08lX", 0x10000 + ((escaped_unit(c) & 0x3FF) << 10 | (escaped_unit(c + 6) & 0x3FF)));
+        c += 6;
+        copied = c + 6;
+    }
+    if (!out.text)
+        return;
+    flow_append(&out, copied, (size_t)(end - copied));
+    piece->text = out.text;
+    piece->size = out.size;
+}
+
+yaml_piece yaml_split(flow_arena *arena, yaml_splitter *splitter)
+{
+    yaml_piece piece = {.text = splitter->rest, .lines_before = splitter->lines};
+    const char *start = skip_blanks(piece.text + (is_marker(piece.text) ? 3 : 0));
+    bool json = *start == '{' && *skip_blanks(start + 1) == '"';
+    skip_document(splitter, json ? start : NULL);
+    piece.size = (size_t)(splitter->rest - piece.text);
+    piece.confidential = mentions_credential(piece.text, splitter->rest);
+    if (json)
+        join_surrogates(arena, &piece);
+    return piece;
+}

@@ -1,0 +1,103 @@
+/* What values mean, by the rules of the YAML library behind kubectl. */
+#include "tasks/base/yaml.h"
+
+#include "tasks/base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { NUMBER_SIZE = 72 };
+
+static const char *plain_text(const yaml_value *value)
+{
+    return value->kind == YAML_SCALAR && value->plain ? value->text : NULL;
+}
+
+bool yaml_is_null(const yaml_value *value)
+{
+    return text_among(plain_text(value), TEXTS("", "~", "null", "Null", "NULL"));
+}
+
+bool yaml_boolean(const yaml_value *value, bool *result)
+{
+    const char *text = plain_text(value);
+    *result = text_among(text, TEXTS("true", "True", "TRUE", "yes", "Yes", "YES", "y", "Y", "on", "On", "ON"));
+    return *result ||
+           text_among(text, TEXTS("false", "False", "FALSE", "no", "No", "NO", "n", "N", "off", "Off", "OFF"));
+}
+
+/* Copies what could be a number, without the underscores that may group its digits. */
+static bool numeral(const yaml_value *value, char digits[NUMBER_SIZE])
+{
+    const char *text = plain_text(value);
+    if (!text || !*text || !strchr("+-.0123456789", *text) || strlen(text) >= NUMBER_SIZE)
+        return false;
+    for (; *text; text++)
+        if (*text != '_')
+            *digits++ = *text;
+    *digits = '\0';
+    return true;
+}
+
+bool yaml_integer(const yaml_value *value, int64_t *result)
+{
+    char digits[NUMBER_SIZE];
+    if (!numeral(value, digits))
+        return false;
+    int base = 0;
+    if (text_starts(digits, "0o") || text_starts(digits, "0b"))
+        base = digits[1] == 'o' ? 8 : 2;
+    const char *start = base ? digits + 2 : digits;
+    char *end = NULL;
+    errno = 0;
+    *result = strtoimax(start, &end, base);
+    return errno == 0 && end != start && !*end && (!base || isdigit((unsigned char)*start));
+}
+
+bool yaml_real(const yaml_value *value, double *result)
+{
+    char digits[NUMBER_SIZE];
+    if (!numeral(value, digits) || digits[strspn(digits, "+-.0123456789Ee")])
+        return false;
+    char *end = NULL;
+    *result = strtod(digits, &end);
+    return !*end && isfinite(*result);
+}
+
+const yaml_value *yaml_member(const yaml_value *mapping, const char *key)
+{
+    YAML_EACH (item, mapping)
+        if (text_equal(item->key, key))
+            return yaml_is_null(item) ? NULL : item;
+    return NULL;
+}
+
+static cJSON *scalar_to_json(flow_arena *arena, const yaml_value *value)
+{
+    bool flag = false;
+    int64_t integer = 0;
+    double real = 0;
+    if (yaml_is_null(value))
+        return json_null(arena);
+    if (yaml_boolean(value, &flag))
+        return json_build(arena, BOOL(NULL, flag));
+    if (yaml_integer(value, &integer))
+        return json_build(arena, INT(NULL, integer));
+    return yaml_real(value, &real) ? json_real(arena, real) : json_build(arena, TEXT(value->text));
+}
+
+cJSON *yaml_to_json(flow_arena *arena, const yaml_value *value)
+{
+    if (!value)
+        return NULL;
+    if (value->kind == YAML_SCALAR)
+        return scalar_to_json(arena, value);
+    cJSON *parent = value->kind == YAML_MAPPING ? JSON(arena, NOTHING) : JSON_ARRAY(arena, NOTHING);
+    YAML_EACH (item, value)
+        json_append(arena, parent, item->key, yaml_to_json(arena, item));
+    return parent;
+}
