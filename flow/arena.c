@@ -114,7 +114,7 @@ static void reserve(flow_buffer *buffer, size_t more)
     if (needed <= buffer->capacity)
         return;
     buffer->capacity = needed > 2 * buffer->capacity ? needed : 2 * buffer->capacity;
-    char *text = take(buffer->arena, buffer->capacity, 1);
+    char *text = flow_alloc(buffer->arena, buffer->capacity);
     if (buffer->size)
         memcpy(text, buffer->text, buffer->size);
     buffer->text = text;

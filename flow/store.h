@@ -12,7 +12,7 @@ struct flow_store {
     bool (*read)(flow_store *store, flow_arena *arena, const char **bytes, size_t *size, flow_error *err);
     /* Replaces the record, durably, before it returns. */
     bool (*replace)(flow_store *store, const char *bytes, size_t size, flow_error *err);
-    /* Adds to the record. Tasks wait for this, so it must be quick. */
+    /* Adds to what `replace` wrote. Tasks wait for this, so it must be quick. */
     bool (*append)(flow_store *store, const char *bytes, size_t size, flow_error *err);
     /* Makes what was appended durable. Called off the critical path, for groups of appends, and at the run's end. */
     bool (*sync)(flow_store *store, flow_error *err);
@@ -34,15 +34,16 @@ typedef struct {
 /* A record, as far as people care. Times are wall-clock; 0 means never. */
 typedef struct {
     const char *graph; /* NULL if there is no record */
-    const char *state; /* "succeeded", "failed", "cancelled", or "unfinished" when running or killed */
+    const char *state; /* "succeeded", "partial" (with `only`), "failed", "cancelled", "unfinished" (running, killed) */
     flow_time started, ended;
     flow_time last_success;  /* carried from run to run */
     const char *const *done; /* the tasks that a resume would skip */
     size_t done_count;
-    const flow_record_failure *failures; /* of the latest start */
+    const flow_record_failure *failures; /* of the latest start; at most 100 */
     size_t failure_count;
 } flow_record;
 
+/* Fails if the record is damaged, or in a newer format. The result is in the arena. */
 bool flow_record_read(flow_arena *arena, flow_store *store, flow_record *record, flow_error *err);
 
 #endif

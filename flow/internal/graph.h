@@ -4,6 +4,7 @@
 #define FLOW_INTERNAL_GRAPH_H
 
 #include "flow/internal/attempt.h"
+#include "flow/internal/record.h"
 #include "flow/internal/span.h"
 
 #include <sys/types.h>
@@ -18,7 +19,6 @@ enum {
     FLOW_MAX_NAME = 253,
     FLOW_MAX_WHEN_DEPTH = 32,
     FLOW_MAX_RETRIES = 1000000,
-    FLOW_DIGEST_SIZE = 16,
 };
 
 typedef enum { FLOW_ON_SUCCESS, FLOW_ON_FAILURE, FLOW_ON_FINISH } flow_on;

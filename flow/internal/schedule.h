@@ -1,0 +1,74 @@
+/* A run's state, and the rules that move it on. It starts no thread and takes no lock: run.c makes every call, under
+ * the run's one lock. */
+#ifndef FLOW_INTERNAL_SCHEDULE_H
+#define FLOW_INTERNAL_SCHEDULE_H
+
+#include "flow/internal/journal.h"
+
+typedef struct {
+    flow_time started;
+    uint32_t waiting; /* for this many tasks */
+    unsigned attempts : 24;
+    bool unwanted : 1;      /* left out by `only` */
+    bool after_failure : 1; /* a task that it waits for failed or was blocked */
+    bool tainted : 1;       /* an ancestor failed, so a resume must run it again */
+    bool finished : 1;
+} flow_progress;
+
+/* A task between two attempts. */
+typedef struct {
+    flow_time end;
+    uint32_t task;
+    char *cause;
+} flow_pause;
+
+/* A binary heap: the first to end comes first. */
+typedef struct {
+    flow_pause *heap;
+    size_t count;
+} flow_pauses;
+
+/* backoff.c */
+flow_time flow_pause_length(const flow_policy *policy, unsigned failed_attempts);
+void flow_pauses_add(flow_pauses *pauses, flow_pause pause);
+flow_pause flow_pauses_take(flow_pauses *pauses);
+
+typedef struct {
+    const flow_graph *graph;
+    const flow_run_options *options;
+    flow_journal *journal;
+    flow_cancel *cancel; /* below the caller's; also fired when the record cannot be written */
+    flow_limit limit;
+
+    flow_progress *progress;
+    uint32_t unfinished;
+    uint32_t *ready; /* a ring with room for every task */
+    uint32_t ready_first, ready_count;
+    flow_pauses pauses;
+
+    bool failed, cancelled;
+    flow_error failure; /* the first */
+} flow_schedule;
+
+bool flow_schedule_open(flow_schedule *schedule, flow_arena *arena, const flow_graph *graph,
+    const flow_run_options *options, flow_error *err);
+
+/* Settles the ready tasks that need not run, and starts the first that must: false if there is none, or if the run is
+ * stopping. Fills in all of the attempt but `report`. */
+bool flow_schedule_start(flow_schedule *schedule, uint32_t *task, flow_attempt *at);
+
+/* Ends an attempt; `err` is NULL for a success. */
+void flow_schedule_end(flow_schedule *schedule, uint32_t task, flow_error *err);
+
+void flow_schedule_report(flow_schedule *schedule, uint32_t task, flow_event_kind kind, const char *message);
+
+/* Makes the tasks whose pause is over ready. Returns when the next one ends, or FLOW_NEVER. */
+flow_time flow_schedule_wake(flow_schedule *schedule);
+
+/* Fails the run and cancels its tasks, for a cause that is not a task's. */
+void flow_schedule_abort(flow_schedule *schedule, const flow_error *cause);
+
+/* Once no attempt runs: ends what is left, closes the record, and gives flow_run's result. */
+bool flow_schedule_close(flow_schedule *schedule, flow_error *err);
+
+#endif

@@ -1,0 +1,172 @@
+/* The threads of a run. Workers run the attempts, and each takes the next task itself. The calling thread keeps the
+ * time: it ends the pauses between attempts, and notices a cancellation or the run's timeout. */
+#include "flow/internal/memory.h"
+#include "flow/internal/schedule.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum { DEFAULT_PARALLEL = 16 };
+
+typedef struct {
+    pthread_mutex_t lock; /* guards all of this, and is not held while a task's function runs */
+    flow_schedule schedule;
+
+    pthread_t *workers;
+    size_t worker_count, worker_limit, idle_count;
+    pthread_cond_t call;
+    bool called; /* a worker is on its way; if work remains, it calls the next */
+    bool closing;
+
+    int alarm;            /* wakes the calling thread */
+    flow_time alarm_time; /* when it would wake by itself */
+} runner;
+
+typedef struct {
+    flow_attempt attempt; /* first, so that a report finds its worker */
+    runner *run;
+    uint32_t task;
+} worker;
+
+static void *work(void *pointer);
+
+/* If the system has no thread to spare, the run makes do with those that it has. */
+static void add_worker(runner *run)
+{
+    run->workers = flow_grow(run->workers, run->worker_count, sizeof *run->workers);
+    int cause = pthread_create(&run->workers[run->worker_count], NULL, work, run);
+    if (cause == 0) {
+        run->worker_count++;
+        run->called = true;
+        return;
+    }
+    run->worker_limit = run->worker_count;
+    if (run->worker_count == 0) {
+        flow_error err;
+        flow_fail(&err, FLOW_TRANSIENT, "start a thread: %s", strerror(cause));
+        flow_schedule_abort(&run->schedule, &err);
+    }
+}
+
+static void call_worker(runner *run)
+{
+    if (run->schedule.ready_count == 0 || run->called || run->closing)
+        return;
+    if (run->idle_count > 0) {
+        run->called = true;
+        pthread_cond_signal(&run->call);
+    } else if (run->worker_count < run->worker_limit) {
+        add_worker(run);
+    }
+}
+
+static void report(flow_attempt *at, flow_event_kind kind, const char *message)
+{
+    const worker *self = (worker *)at;
+    pthread_mutex_lock(&self->run->lock);
+    flow_schedule_report(&self->run->schedule, self->task, kind, message);
+    pthread_mutex_unlock(&self->run->lock);
+}
+
+static void run_attempt(worker *self)
+{
+    runner *run = self->run;
+    const flow_function *function = run->schedule.graph->tasks[self->task].function;
+    flow_error err; /* too large to clear for each attempt */
+    err.kind = FLOW_PERMANENT;
+    err.message[0] = '\0';
+    self->attempt.report = report;
+
+    pthread_mutex_unlock(&run->lock);
+    bool ok = function->run(&self->attempt, &err);
+    flow_arena_free(self->attempt.arena);
+    if (!ok && !err.message[0])
+        flow_fail(&err, err.kind, "%s failed without giving a cause", function->name);
+    pthread_mutex_lock(&run->lock);
+
+    flow_schedule_end(&run->schedule, self->task, ok ? NULL : &err);
+    const flow_pauses *pauses = &run->schedule.pauses;
+    if (!ok && pauses->count > 0 && pauses->heap[0].end < run->alarm_time)
+        eventfd_write(run->alarm, 1);
+}
+
+static void wait_for_call(runner *run)
+{
+    if (run->schedule.unfinished == 0)
+        eventfd_write(run->alarm, 1);
+    run->idle_count++;
+    while (!run->called && !run->closing)
+        pthread_cond_wait(&run->call, &run->lock);
+    run->idle_count--;
+}
+
+static void *work(void *pointer)
+{
+    runner *run = pointer;
+    worker self = {.run = run};
+    pthread_mutex_lock(&run->lock);
+    while (!run->closing) {
+        run->called = false;
+        while (flow_schedule_start(&run->schedule, &self.task, &self.attempt)) {
+            call_worker(run);
+            run_attempt(&self);
+        }
+        wait_for_call(run);
+    }
+    pthread_mutex_unlock(&run->lock);
+    return NULL;
+}
+
+/* Returns when every task has finished, or when no more may start. */
+static void keep_time(runner *run)
+{
+    flow_attempt at = {.cancel = run->schedule.cancel, .limit = run->schedule.limit};
+    flow_error err;
+    bool alive = true;
+    while (alive && run->schedule.unfinished > 0) {
+        flow_time until = run->alarm_time = flow_schedule_wake(&run->schedule);
+        call_worker(run);
+        pthread_mutex_unlock(&run->lock);
+        alive = flow_poll(&at, &(struct pollfd){.fd = run->alarm, .events = POLLIN}, 1, until, &err);
+        eventfd_read(run->alarm, &(eventfd_t){0});
+        pthread_mutex_lock(&run->lock);
+    }
+    if (!alive && flow_now() < at.limit.end)
+        flow_schedule_abort(&run->schedule, &err); /* does nothing if it was cancelled */
+}
+
+static bool run_to_end(runner *run, flow_error *err)
+{
+    pthread_mutex_lock(&run->lock);
+    keep_time(run);
+    run->closing = true;
+    pthread_cond_broadcast(&run->call);
+    pthread_mutex_unlock(&run->lock);
+
+    for (size_t i = 0; i < run->worker_count; i++)
+        pthread_join(run->workers[i], NULL);
+    free(run->workers);
+    return flow_schedule_close(&run->schedule, err);
+}
+
+bool flow_run(const flow_graph *graph, const flow_run_options *options, flow_error *err)
+{
+    if (sodium_init() < 0)
+        return flow_fail(err, FLOW_PERMANENT, "libsodium could not start");
+    runner run = {.lock = PTHREAD_MUTEX_INITIALIZER,
+        .call = PTHREAD_COND_INITIALIZER,
+        .worker_limit = options->parallel ? options->parallel : DEFAULT_PARALLEL,
+        .alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    if (run.alarm < 0)
+        return flow_fail(err, FLOW_TRANSIENT, "start the run: %s", strerror(errno));
+
+    flow_arena *arena = flow_arena_new();
+    bool ok = flow_schedule_open(&run.schedule, arena, graph, options, err) && run_to_end(&run, err);
+    flow_arena_free(arena);
+    close(run.alarm);
+    return ok;
+}

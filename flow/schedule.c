@@ -1,0 +1,332 @@
+#include "flow/internal/schedule.h"
+
+#include "flow/internal/memory.h"
+
+#include <stdlib.h>
+
+const char *flow_state_name(flow_state state)
+{
+    static const char *const names[] = {
+        "running", "retrying", "succeeded", "failed", "skipped", "resumed", "blocked", "cancelled"};
+    return names[state];
+}
+
+static void emit(const flow_schedule *schedule, uint32_t task, flow_time now, flow_event event)
+{
+    if (!schedule->options->observe)
+        return;
+    const flow_progress *progress = &schedule->progress[task];
+    event.task = schedule->graph->tasks[task].name;
+    event.index = task;
+    event.attempt = progress->attempts;
+    event.duration = progress->attempts ? now - progress->started : 0;
+    schedule->options->observe(schedule->options->observer, &event);
+}
+
+static void announce(const flow_run_options *options, const char *note)
+{
+    if (options->observe)
+        options->observe(options->observer, &(flow_event){.kind = FLOW_EVENT_NOTE, .message = note});
+}
+
+static void make_ready(flow_schedule *schedule, uint32_t task)
+{
+    schedule->ready[(schedule->ready_first + schedule->ready_count++) % schedule->graph->task_count] = task;
+}
+
+static uint32_t take_ready(flow_schedule *schedule)
+{
+    uint32_t task = schedule->ready[schedule->ready_first];
+    schedule->ready_first = (schedule->ready_first + 1) % schedule->graph->task_count;
+    schedule->ready_count--;
+    return task;
+}
+
+static void keep_first_failure(flow_schedule *schedule, const flow_error *err, const char *task)
+{
+    if (schedule->failed)
+        return;
+    schedule->failed = true;
+    flow_fail(&schedule->failure, err->kind == FLOW_CANCELLED ? FLOW_PERMANENT : err->kind, "%s", err->message);
+    if (task)
+        flow_wrap(&schedule->failure, "task %s", task);
+}
+
+/* The cause goes before any task's failure: that one was reported as an event, and this one would be lost. */
+void flow_schedule_abort(flow_schedule *schedule, const flow_error *cause)
+{
+    if (flow_cancel_reason(schedule->cancel))
+        return;
+    schedule->failed = false;
+    keep_first_failure(schedule, cause, NULL);
+    flow_cancel_fire(schedule->cancel, cause->message);
+}
+
+/* Every task ends here, once. A skipped task passes on a failure above it as it does its ordering. */
+static void finish(flow_schedule *schedule, uint32_t task, flow_state state, const char *message)
+{
+    flow_progress *progress = &schedule->progress[task];
+    progress->finished = true;
+    schedule->unfinished--;
+    schedule->cancelled |= state == FLOW_STATE_CANCELLED;
+    emit(schedule, task, progress->attempts ? flow_now() : 0, (flow_event){.state = state, .message = message});
+    if (state == FLOW_STATE_CANCELLED)
+        return;
+
+    bool failure = state == FLOW_STATE_FAILED || (progress->after_failure && state != FLOW_STATE_SUCCEEDED);
+    const flow_edges *dependants = &schedule->graph->dependants;
+    for (uint32_t i = dependants->first[task]; i < dependants->first[task + 1]; i++) {
+        flow_progress *next = &schedule->progress[dependants->tasks[i]];
+        next->after_failure |= failure;
+        next->tainted |= failure || progress->tainted;
+        if (--next->waiting == 0)
+            make_ready(schedule, dependants->tasks[i]);
+    }
+}
+
+static void succeed(flow_schedule *schedule, uint32_t task)
+{
+    flow_error err;
+    bool lasting = !schedule->graph->tasks[task].rerun && !schedule->progress[task].tainted;
+    if (lasting && !flow_journal_success(schedule->journal, task, &err))
+        flow_schedule_abort(schedule, &err);
+    finish(schedule, task, FLOW_STATE_SUCCEEDED, NULL);
+}
+
+static void fail(flow_schedule *schedule, uint32_t task, const flow_error *cause)
+{
+    flow_error err;
+    keep_first_failure(schedule, cause, schedule->graph->tasks[task].name);
+    if (!flow_journal_failure(schedule->journal, task, cause->message, &err))
+        flow_schedule_abort(schedule, &err);
+    finish(schedule, task, FLOW_STATE_FAILED, cause->message);
+}
+
+static void void_descendants(flow_schedule *schedule, uint32_t task)
+{
+    flow_error err;
+    if (!flow_journal_void(schedule->journal, task, &err))
+        flow_schedule_abort(schedule, &err);
+}
+
+static bool applies(const flow_schedule *schedule, uint32_t index)
+{
+    const flow_task *task = &schedule->graph->tasks[index];
+    unsigned tags = schedule->options->skip_unless;
+    bool holds = !schedule->progress[index].unwanted && (task->function->tags & tags) == tags;
+    if (holds && task->when) {
+        const char *place;
+        flow_error err; /* cannot be: the condition was checked with the graph */
+        flow_when(task->when, schedule->graph->catalog.facts, schedule->options->facts, &holds, &place, &err);
+    }
+    return holds;
+}
+
+/* What becomes of a task that waits no longer. */
+static flow_state judge(const flow_schedule *schedule, uint32_t task)
+{
+    const flow_progress *progress = &schedule->progress[task];
+    flow_on on = schedule->graph->tasks[task].on;
+    if (!applies(schedule, task) || (on == FLOW_ON_FAILURE && !progress->after_failure))
+        return FLOW_STATE_SKIPPED;
+    if (on == FLOW_ON_SUCCESS && progress->after_failure)
+        return FLOW_STATE_BLOCKED;
+    return !progress->tainted && flow_journal_is_done(schedule->journal, task) ? FLOW_STATE_RESUMED
+                                                                               : FLOW_STATE_RUNNING;
+}
+
+static flow_limit limit_from(flow_time start, flow_time length, const char *phrase)
+{
+    return (flow_limit){length ? flow_later(start, length) : FLOW_NEVER, length, phrase};
+}
+
+static flow_limit task_limit(const flow_schedule *schedule, uint32_t task)
+{
+    flow_time deadline = schedule->graph->tasks[task].policy->deadline;
+    return limit_from(schedule->progress[task].started, deadline, "the task's deadline passed after");
+}
+
+static flow_limit earlier(flow_limit a, flow_limit b)
+{
+    return b.end < a.end ? b : a;
+}
+
+static bool begin_attempt(flow_schedule *schedule, uint32_t index, flow_time now, flow_attempt *at)
+{
+    const flow_task *task = &schedule->graph->tasks[index];
+    flow_progress *progress = &schedule->progress[index];
+    if (progress->attempts == 0)
+        progress->started = now;
+    flow_limit limit = earlier(schedule->limit, task_limit(schedule, index));
+    if (now >= limit.end) { /* it passed while the task waited for a free worker */
+        flow_error err;
+        flow_fail_limit(&err, limit);
+        fail(schedule, index, &err);
+        return false;
+    }
+    progress->attempts++;
+    *at = (flow_attempt){.cancel = schedule->cancel,
+        .limit = earlier(limit, limit_from(now, task->policy->timeout, "timed out after")),
+        .context = schedule->options->context,
+        .task = task->name,
+        .arguments = task->arguments};
+    emit(schedule, index, now, (flow_event){.state = FLOW_STATE_RUNNING});
+    return true;
+}
+
+bool flow_schedule_start(flow_schedule *schedule, uint32_t *task, flow_attempt *at)
+{
+    while (schedule->ready_count > 0) {
+        flow_time now = flow_now();
+        if (flow_cancel_reason(schedule->cancel) || now >= schedule->limit.end)
+            return false;
+        *task = take_ready(schedule);
+        flow_state state = judge(schedule, *task);
+        if (state == FLOW_STATE_RUNNING && schedule->progress[*task].tainted)
+            void_descendants(schedule, *task);
+        if (state != FLOW_STATE_RUNNING)
+            finish(schedule, *task, state, NULL);
+        else if (!flow_cancel_reason(schedule->cancel) && begin_attempt(schedule, *task, now, at))
+            return true;
+    }
+    return false;
+}
+
+/* False if the task has no attempt or no time left. */
+static bool pause_for_retry(flow_schedule *schedule, uint32_t task, flow_error *err)
+{
+    const flow_policy *policy = schedule->graph->tasks[task].policy;
+    unsigned attempts = schedule->progress[task].attempts;
+    flow_time now = flow_now(), deadline = task_limit(schedule, task).end;
+    if (err->kind != FLOW_TRANSIENT || attempts > policy->retries || now >= deadline || now >= schedule->limit.end)
+        return false;
+    flow_time pause = flow_pause_length(policy, attempts);
+    if (now + pause >= deadline)
+        return flow_wrap(err, "the task's deadline leaves no time for another attempt");
+    flow_pauses_add(&schedule->pauses, (flow_pause){now + pause, task, flow_must(strdup(err->message))});
+    emit(schedule, task, now, (flow_event){.state = FLOW_STATE_RETRYING, .pause = pause, .message = err->message});
+    return true;
+}
+
+void flow_schedule_end(flow_schedule *schedule, uint32_t task, flow_error *err)
+{
+    if (!err)
+        succeed(schedule, task);
+    else if (flow_cancel_reason(schedule->cancel))
+        finish(schedule, task, FLOW_STATE_CANCELLED, err->message);
+    else if (!pause_for_retry(schedule, task, err))
+        fail(schedule, task, err);
+}
+
+void flow_schedule_report(flow_schedule *schedule, uint32_t task, flow_event_kind kind, const char *message)
+{
+    if (kind == FLOW_EVENT_CHANGED)
+        void_descendants(schedule, task);
+    emit(schedule, task, flow_now(), (flow_event){.kind = kind, .state = FLOW_STATE_RUNNING, .message = message});
+}
+
+flow_time flow_schedule_wake(flow_schedule *schedule)
+{
+    flow_pauses *pauses = &schedule->pauses;
+    for (flow_time now = flow_now(); pauses->count > 0 && pauses->heap[0].end <= now;) {
+        flow_pause pause = flow_pauses_take(pauses);
+        make_ready(schedule, pause.task);
+        free(pause.cause);
+    }
+    return pauses->count > 0 ? pauses->heap[0].end : FLOW_NEVER;
+}
+
+static void want(flow_schedule *schedule, uint32_t task)
+{
+    if (schedule->progress[task].unwanted)
+        make_ready(schedule, task);
+    schedule->progress[task].unwanted = false;
+}
+
+/* Borrows the ring, which is empty before and after, to walk up from the named tasks. */
+static bool select_tasks(flow_schedule *schedule, const char *const *names, flow_error *err)
+{
+    const flow_graph *graph = schedule->graph;
+    for (uint32_t task = 0; task < graph->task_count; task++)
+        schedule->progress[task].unwanted = true;
+    for (size_t task; *names; names++) {
+        if (!flow_graph_find(graph, *names, &task, err))
+            return false;
+        want(schedule, (uint32_t)task);
+    }
+    while (schedule->ready_count > 0) {
+        uint32_t task = take_ready(schedule);
+        for (uint32_t i = graph->after.first[task]; i < graph->after.first[task + 1]; i++)
+            want(schedule, graph->after.tasks[i]);
+    }
+    return true;
+}
+
+static bool is_partial(const flow_run_options *options)
+{
+    return options->only && options->only[0];
+}
+
+bool flow_schedule_open(flow_schedule *schedule, flow_arena *arena, const flow_graph *graph,
+    const flow_run_options *options, flow_error *err)
+{
+    *schedule = (flow_schedule){.graph = graph,
+        .options = options,
+        .cancel = flow_cancel_new(arena, options->cancel),
+        .limit = limit_from(flow_now(), options->timeout, "the run timed out after"),
+        .progress = FLOW_NEW(arena, flow_progress, graph->task_count),
+        .unfinished = graph->task_count,
+        .ready = FLOW_NEW(arena, uint32_t, graph->task_count)};
+    if (is_partial(options) && !select_tasks(schedule, options->only, err))
+        return false;
+    for (uint32_t task = 0; task < graph->task_count; task++) {
+        schedule->progress[task].waiting = graph->after.first[task + 1] - graph->after.first[task];
+        if (schedule->progress[task].waiting == 0)
+            make_ready(schedule, task);
+    }
+    const char *note;
+    schedule->journal = flow_journal_open(arena, graph, options, &note, err);
+    if (schedule->journal && note)
+        announce(options, note);
+    return schedule->journal != NULL;
+}
+
+/* When the run's time is up, a task that was to be retried fails with its last cause. Any other is cancelled. */
+static void end_the_rest(flow_schedule *schedule)
+{
+    const char *reason = flow_cancel_reason(schedule->cancel);
+    flow_error late, err;
+    flow_fail_limit(&late, schedule->limit);
+    while (schedule->pauses.count > 0) {
+        flow_pause pause = flow_pauses_take(&schedule->pauses);
+        flow_fail(&err, FLOW_TRANSIENT, "%s: %s", late.message, pause.cause);
+        if (!reason)
+            fail(schedule, pause.task, &err);
+        free(pause.cause);
+    }
+    if (!reason)
+        keep_first_failure(schedule, &late, NULL);
+    for (uint32_t task = 0; task < schedule->graph->task_count; task++)
+        if (!schedule->progress[task].finished)
+            finish(schedule, task, FLOW_STATE_CANCELLED, reason ? reason : late.message);
+}
+
+bool flow_schedule_close(flow_schedule *schedule, flow_error *err)
+{
+    if (schedule->unfinished > 0)
+        end_the_rest(schedule);
+    free(schedule->pauses.heap);
+
+    const char *reason = schedule->cancelled ? flow_cancel_reason(schedule->options->cancel) : NULL;
+    const char *success = is_partial(schedule->options) ? "partial" : "succeeded";
+    if (!flow_journal_close(schedule->journal, reason ? "cancelled" : schedule->failed ? "failed" : success, err)) {
+        if (reason || schedule->failed) /* the run's own error hides this one */
+            announce(schedule->options, err->message);
+        keep_first_failure(schedule, err, NULL);
+    }
+    if (reason)
+        return flow_fail(err, FLOW_CANCELLED, "%s", reason);
+    if (schedule->failed)
+        *err = schedule->failure;
+    return !schedule->failed;
+}
