@@ -7,7 +7,7 @@
 #include "tasks/general/general.h"
 #include "tasks/namespace/namespace.h"
 #include "tasks/proxy/proxy.h"
-#include "tasks/shoot/session.h"
+#include "tasks/shoot/facts.h"
 #include "tasks/workers/workers.h"
 
 #include <string.h>

@@ -34,7 +34,7 @@ const char *const *shoot_environment(flow_attempt *at, flow_error *err);
 
 /* For the session. `offline` gives a dry client over an empty cluster. The arena owns the result. */
 shoot_access *shoot_access_new(flow_arena *arena, kube_io *io, kube_client_options options, bool offline);
-/* The client, if a task asked for it. Call it when no task runs. */
-kube_client *shoot_access_client(const shoot_access *access);
+/* The client, if a task asked for it. */
+kube_client *shoot_access_client(shoot_access *access);
 
 #endif

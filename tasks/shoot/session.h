@@ -3,11 +3,8 @@
 #ifndef TASKS_SHOOT_SESSION_H
 #define TASKS_SHOOT_SESSION_H
 
-#include "tasks/shoot/shoot.h"
-
-/* Where the seed keeps each shoot's Lease, stored manifest (a Secret) and record (a ConfigMap), all named by technical
- * ID. */
-#define SHOOT_STATE_NAMESPACE "flowrun-system"
+#include "tasks/shoot/facts.h"
+#include "tasks/shoot/state.h"
 
 typedef enum {
     SHOOT_RECONCILE,
@@ -18,10 +15,6 @@ typedef enum {
     SHOOT_RENDER,  /* as plan, over an empty cluster: no seed is needed */
     SHOOT_INSPECT, /* the stored shoot as it is, with real clients: no lock, no guard but ownership, no write */
 } shoot_purpose;
-
-typedef struct {
-    const char *namespace, *name, *technical_id;
-} shoot_id;
 
 /* What the sessions of a process share. Everything that it points to must outlive them. */
 typedef struct {
@@ -40,14 +33,11 @@ typedef struct {
     const char *label; /* NAMESPACE/NAME */
     /* context, facts, cancel, skip_unless, store, inputs and fresh are set; the caller adds the rest. */
     flow_run_options run;
-    const cJSON *messages;   /* an array of lines for the user, such as the fields that have no effect */
+    cJSON *messages;         /* an array of lines for the user, such as the fields that have no effect */
     const char *sleep_cause; /* what last put it to sleep or woke it: "manifest", "command" or "schedule" */
     flow_time sleep_since;
     struct shoot_session_private *private;
 } shoot_session;
-
-/* For flow_catalog.facts. */
-extern const flow_fact shoot_facts[];
 
 /* Without a manifest, the stored one is used. Only reconcile, plan and render act on a given one, and only they can
  * create a shoot. On failure the shoot is unchanged, and the kind says why: FLOW_INVALID, FLOW_BUSY or another. The
@@ -61,9 +51,5 @@ flow_attempt *shoot_session_attempt(shoot_session *session, flow_time timeout);
 /* After a `delete` run that succeeded: removes the record and the stored manifest. The Lease goes last, with the arena.
  */
 bool shoot_session_forget(shoot_session *session, flow_error *err);
-
-/* The stored shoots, sorted: all, or only those of one namespace, or of one name, or both. In the attempt's arena. */
-bool shoot_stored(flow_attempt *at, kube_cluster *seed, const char *namespace, const char *name, shoot_id **ids,
-    size_t *count, flow_error *err);
 
 #endif

@@ -19,8 +19,16 @@
 cJSON *workload_labels(flow_arena *arena, const char *role);
 const char *workload_selector(flow_arena *arena, const char *role);
 
+int workload_etcd_members(const shoot_spec *spec);
+
 /* The image of a program that runs in the seed and serves this shoot. */
 const char *workload_image(flow_attempt *at, const char *name, flow_error *err);
+
+/* A Secret of the namespace that an earlier task must have made. */
+cJSON *workload_secret(flow_attempt *at, const char *name, flow_error *err);
+
+/* On a pod template: the hash of all that it mounts. */
+#define ANNOTATION_CHECKSUM "checksum/mounts"
 
 /* A pod's volumes and its main container's mounts, collected together. Start with workload_files_new. */
 typedef struct {

@@ -1,0 +1,91 @@
+#include "tasks/shoot/guards.h"
+
+#include "tasks/base/text.h"
+#include "tasks/shoot/keys.h"
+#include "tasks/shoot/notes.h"
+#include "tasks/shoot/workload.h"
+
+bool shoot_guard_owner(const cJSON *namespace, const char *owner, flow_error *err)
+{
+    const char *stamp = kube_annotation(namespace, NOTE_OWNER);
+    if (!namespace || text_equal(stamp, owner))
+        return true;
+    if (stamp)
+        return flow_fail(err, FLOW_INVALID, "the namespace %s belongs to the Shoot %s", kube_name(namespace), stamp);
+    return flow_fail(err, FLOW_INVALID,
+        "the namespace %s exists, but is not stamped as this Shoot's (annotation %s=%s)", kube_name(namespace),
+        NOTE_OWNER, owner);
+}
+
+/* The note follows a rollout, so a run that was killed in between leaves the Deployment as the only witness. */
+static const char *version_that_ran(flow_arena *arena, const cJSON *namespace, const cJSON *api_server)
+{
+    bool serving = JSON_INTEGER(api_server, "status", "availableReplicas") > 0 &&
+                   !kube_rolled_out(arena, JSON_ARRAY(arena, ELEMENT(api_server)), NULL);
+    return text_or(
+        serving ? kube_annotation(api_server, ANNOTATION_VERSION) : NULL, kube_annotation(namespace, NOTE_VERSION));
+}
+
+static bool guard_version(flow_arena *arena, const char *last, version wanted, flow_error *err)
+{
+    version ran;
+    if (!last)
+        return true;
+    if (!version_parse(last, &ran, err))
+        return flow_fail(err, FLOW_INVALID, "the annotation %s holds \"%s\", which is no version", NOTE_VERSION, last);
+    if (version_compare(wanted, ran) < 0)
+        return flow_fail(err, FLOW_INVALID, "Kubernetes %s would be a downgrade: this shoot has run %s",
+            version_text(arena, wanted), last);
+    if (wanted.major != ran.major || wanted.minor > ran.minor + 1)
+        return flow_fail(err, FLOW_INVALID,
+            "Kubernetes %s would skip a minor version: this shoot last ran %s, so run %u.%u first",
+            version_text(arena, wanted), last, ran.major, ran.minor + 1);
+    return true;
+}
+
+static bool guard_fixed(const cJSON *namespace, const char *note, const char *what, const char *wanted, flow_error *err)
+{
+    const char *was = kube_annotation(namespace, note);
+    return !was || text_equal(was, wanted) ||
+           flow_fail(err, FLOW_INVALID, "%s cannot change from %s to %s in an existing shoot", what, was, wanted);
+}
+
+static bool guard_data(const cJSON *secrets, const cJSON *volumes, bool has_run, flow_error *err)
+{
+    const char *missing = shoot_keys_missing(secrets);
+    if (json_count(volumes) > 0 && missing)
+        return flow_fail(err, FLOW_INVALID,
+            "the Secret %s is missing beside etcd's volume, and a new one would not fit the data; restore it, or "
+            "delete the shoot",
+            missing);
+    if (json_count(volumes) == 0 && has_run)
+        return flow_fail(err, FLOW_INVALID,
+            "etcd's volume is missing beside the shoot's keys, and a new one would be empty; restore it, or delete the "
+            "shoot");
+    return true;
+}
+
+bool shoot_guard_continuity(flow_attempt *at, const cJSON *namespace, flow_error *err)
+{
+    const shoot *s = shoot_of(at);
+    flow_arena *arena = flow_arena_of(at);
+    if (!namespace)
+        return true;
+    if (JSON_AT(namespace, "metadata", "deletionTimestamp"))
+        return flow_fail(err, FLOW_INVALID, "the namespace %s is being deleted", s->ns);
+
+    cJSON *api_server = NULL;
+    const cJSON *secrets = kube_list(at, s->seed, KUBE_ALL(KUBE_SECRET, s->ns, NULL), err);
+    const cJSON *volumes =
+        secrets ? kube_list(at, s->seed, KUBE_ALL(KUBE_VOLUME_CLAIM, s->ns, workload_selector(arena, ROLE_ETCD)), err)
+                : NULL;
+    if (!volumes || !kube_get(at, s->seed, KUBE_REF(KUBE_DEPLOYMENT, s->ns, API_SERVER), &api_server, err))
+        return false;
+
+    const char *last = version_that_ran(arena, namespace, api_server);
+    const char *members = flow_format(arena, "%d", workload_etcd_members(s->spec));
+    return guard_data(secrets, volumes, last != NULL, err) && guard_version(arena, last, s->spec->version, err) &&
+           guard_fixed(namespace, NOTE_SERVICE_RANGE, "the service range", s->spec->services, err) &&
+           guard_fixed(namespace, NOTE_ETCD_MEMBERS, "the number of etcd members (spec.controlPlane.highAvailability)",
+               members, err);
+}

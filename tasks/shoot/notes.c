@@ -1,0 +1,18 @@
+#include "tasks/shoot/notes.h"
+
+bool shoot_note_read(flow_attempt *at, const char *key, const char **value, flow_error *err)
+{
+    const shoot *s = shoot_of(at);
+    cJSON *namespace = NULL;
+    if (!kube_get(at, s->seed, KUBE_REF(KUBE_NAMESPACE, NULL, s->ns), &namespace, err))
+        return false;
+    *value = kube_annotation(namespace, key);
+    return true;
+}
+
+bool shoot_note_write(flow_attempt *at, const char *key, const char *value, flow_error *err)
+{
+    const shoot *s = shoot_of(at);
+    kube_ref namespace = KUBE_REF(KUBE_NAMESPACE, NULL, s->ns);
+    return kube_patch(at, s->seed, KUBE_OBJECT(flow_arena_of(at), namespace, ANNOTATIONS(STR(key, value))), err);
+}
