@@ -7,12 +7,13 @@
 typedef struct {
     const char *const *argv; /* NULL-ended; the program is looked up on PATH */
     const char *const *env;  /* NULL-ended "NAME=value" entries, added to this process's own; or NULL */
-    /* NULL: both output streams become the attempt's notes. Otherwise this collects standard output. */
+    /* NULL: both output streams become the attempt's notes. Otherwise this collects standard output, up to 4 MiB. */
     flow_buffer *output;
 } process_spec;
 
-/* Runs the child in a process group of its own, which the attempt's deadline or cancellation ends whole. A non-zero
- * exit is a transient error, with the last lines of its messages as detail. */
+/* Runs the child in a process group of its own, which the attempt's deadline, its cancellation or the death of this
+ * process ends whole. Standard input is empty. A non-zero exit is a transient error, with the last lines of its
+ * messages as detail; a program that cannot be started is a permanent one. */
 bool process_run(flow_attempt *at, const process_spec *spec, flow_error *err);
 
 #endif

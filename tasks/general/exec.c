@@ -1,0 +1,42 @@
+#include "tasks/base/process.h"
+#include "tasks/general/general.h"
+#include "tasks/shoot/access.h"
+
+static const char *const *environment(flow_attempt *at, flow_error *err)
+{
+    const char *const *of_shoot = shoot_of(at) ? shoot_environment(at, err) : (const char *[]){NULL};
+    if (!of_shoot)
+        return NULL;
+    size_t count = 0;
+    while (of_shoot[count])
+        count++;
+    const char **entries = FLOW_NEW(flow_arena_of(at), const char *, count + 2);
+    entries[0] = flow_format(flow_arena_of(at), "FLOWRUN_TASK=%s", flow_task_name(at));
+    for (size_t i = 0; i < count; i++)
+        entries[i + 1] = of_shoot[i];
+    return entries;
+}
+
+static bool exec_command(flow_attempt *at, flow_error *err)
+{
+    const char *argv[] = {"/bin/sh", "-c", flow_param_text(at, "command"), NULL};
+    process_spec spec = {.argv = argv, .env = environment(at, err)};
+    bool ok = spec.env && process_run(at, &spec, err);
+    if (shoot_of(at))
+        shoot_forget(at); /* the command may have changed what the clients have read */
+    return ok;
+}
+
+static const flow_param params[] = {
+    {.name = "command",
+        .help = "Run by /bin/sh -c in the current folder; a non-zero exit is transient",
+        .required = true},
+    {0},
+};
+
+const flow_function general_exec = {
+    .name = "Exec",
+    .help = "Runs a shell command",
+    .run = exec_command,
+    .params = params,
+};
