@@ -43,10 +43,13 @@ def write_private(path: Path, content: bytes) -> None:
     path.write_bytes(content)
 
 
-def write_kubeconfig(path: Path, server: str, ca: bytes, user: Object) -> Path:
+def write_kubeconfig(path: Path, server: str, ca: bytes, user: Object, server_name: str | None = None) -> Path:
+    cluster = {"server": server, "certificate-authority-data": _base64(ca)}
+    if server_name:
+        cluster["tls-server-name"] = server_name
     write_private(path, yaml.safe_dump({
         "apiVersion": "v1", "kind": "Config", "current-context": "sandbox",
-        "clusters": [{"name": "sandbox", "cluster": {"server": server, "certificate-authority-data": _base64(ca)}}],
+        "clusters": [{"name": "sandbox", "cluster": cluster}],
         "users": [{"name": "sandbox", "user": user}],
         "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": "sandbox"}}],
     }).encode())

@@ -1,0 +1,131 @@
+"""Fixtures of the end-to-end tests and campaigns. See docs/testing.md."""
+import copy
+import os
+import re
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, Cluster, Flowrun, Proxy, Shoots, crds as definitions, until
+from harness.command import SANITIZER_EXIT
+
+INHERITED = dict(os.environ)
+ATTACHED = INHERITED.get("FLOWRUN_SANDBOX")
+UNWANTED = re.compile(r"(?i:.*_proxy)|KUBERNETES_.*|XDG_.*|JOB_COMPLETION_INDEX|NO_COLOR|FLOWRUN_(?!TEST_|SANDBOX).*")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--campaigns", action="store_true", help="also run the tests marked `campaign`")
+
+
+def pytest_collection_modifyitems(config, items):
+    unwanted = {"exclusive"} if ATTACHED else set()
+    if not config.getoption("campaigns"):
+        unwanted.add("campaign")
+    left_out = [item for item in items if unwanted & {marker.name for marker in item.iter_markers()}]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
+def isolate(patch, folder):
+    (folder / "home").mkdir()
+    (folder / "home" / "empty.kubeconfig").touch()
+    patch.setenv("HOME", str(folder / "home"))
+    patch.setenv("KUBECONFIG", str(folder / "home" / "empty.kubeconfig"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in filter(UNWANTED.fullmatch, INHERITED):
+            patch.delenv(name)
+        for sanitizer in ("ASAN", "UBSAN", "TSAN"):
+            options = INHERITED.get(f"{sanitizer}_OPTIONS", "")
+            patch.setenv(f"{sanitizer}_OPTIONS", f"{options}:exitcode={SANITIZER_EXIT}")
+        isolate(patch, tmp_path_factory.mktemp("session"))
+        yield patch
+
+
+@pytest.fixture(autouse=True)
+def own_environment(monkeypatch, tmp_path):
+    isolate(monkeypatch, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def sandbox(session_environment, tmp_path_factory):
+    """The sandbox's folder: the one in $FLOWRUN_SANDBOX, or a new one for the session."""
+    if ATTACHED:
+        yield Path(ATTACHED)
+        return
+    folder = tmp_path_factory.mktemp("sandbox")
+    session_environment.setenv("FLOWRUN_SANDBOX", str(folder))
+    with subprocess.Popen([ROOT / "tests/sandbox/run", folder], env=INHERITED, stdout=subprocess.DEVNULL) as process:
+        try:
+            until(lambda: (folder / "ready").exists() or process.poll() is not None, 240, "the sandbox")
+            assert process.poll() is None, "the sandbox did not start"
+            yield folder
+        finally:
+            process.terminate()
+
+
+@pytest.fixture(scope="session")
+def seed(sandbox):
+    return Cluster(sandbox / "kubeconfig")
+
+
+@pytest.fixture(scope="session")
+def crds(seed):
+    """The seed knows ManagedResources, VPAs, HVPAs and Istio's kinds."""
+    definitions.install(seed)
+
+
+@pytest.fixture
+def flowrun(request, tmp_path):
+    """Runs in tmp_path. Its KUBECONFIG is the seed's if the test uses the seed, else an empty file."""
+    uses_seed = "seed" in request.fixturenames
+    kubeconfig = request.getfixturevalue("seed").kubeconfig if uses_seed else tmp_path / "home" / "empty.kubeconfig"
+    with closing(Flowrun(tmp_path, kubeconfig)) as command:
+        yield command
+
+
+@pytest.fixture
+def shoots(seed, tmp_path):
+    with closing(Shoots(seed, tmp_path)) as factory:
+        yield factory
+
+
+@pytest.fixture(scope="module")
+def module_shoots(seed, tmp_path_factory):
+    with closing(Shoots(seed, tmp_path_factory.mktemp("shoots"))) as factory:
+        yield factory
+
+
+@pytest.fixture(scope="session")
+def session_shoot(seed, tmp_path_factory):
+    with closing(Shoots(seed, tmp_path_factory.mktemp("awake"))) as factory:
+        shoot = factory()
+        shoot.reconcile()
+        yield shoot
+
+
+@pytest.fixture
+def awake(session_shoot):
+    """A running shoot that all modules share. A changed manifest or settings are put back after the test; what
+    else it changes, the test puts back itself."""
+    shoot = session_shoot
+    before = copy.deepcopy((shoot.manifest, shoot.settings, shoot.documents))
+    env = dict(shoot.flowrun.env)
+    yield shoot
+    shoot.flowrun.close()
+    shoot.flowrun.env = env
+    if before != (shoot.manifest, shoot.settings, shoot.documents):
+        shoot.manifest, shoot.settings, shoot.documents = before
+        shoot.reconcile()
+
+
+@pytest.fixture
+def proxy(seed, tmp_path):
+    with closing(Proxy(seed, tmp_path)) as running:
+        yield running
