@@ -1,0 +1,12 @@
+/* What `plan` and `render` share: the graph, run through dry clients. */
+#ifndef CLI_DRY_RUN_H
+#define CLI_DRY_RUN_H
+
+#include "cli/fleet.h"
+
+/* An array, in the fleet's order, with {"shoot", "changes", "unplanned"} for each member that met no error. A change is
+ * {"cluster", "before", "after"}, not yet masked; "unplanned" names the tasks that only a real run can do. The
+ * command's arena owns it. */
+cJSON *cli_dry_run(cli_fleet *fleet, const flow_graph *graph);
+
+#endif

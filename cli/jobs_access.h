@@ -1,0 +1,14 @@
+/* Who the Jobs run as. Pure; results belong to the arena. */
+#ifndef CLI_JOBS_ACCESS_H
+#define CLI_JOBS_ACCESS_H
+
+#include "tasks/kube/object.h"
+
+#define JOBS_ACCOUNT "flowrun"
+#define JOBS_LABELS LABELS(STR("app.kubernetes.io/name", "flowrun"))
+
+/* An array: the namespace, the ServiceAccount, and the RBAC for `reconcile`, `hibernate` and `wake` of stored shoots.
+ */
+cJSON *jobs_access(flow_arena *arena);
+
+#endif

@@ -1,0 +1,11 @@
+/* Kubernetes objects as a command's result. */
+#ifndef CLI_OBJECTS_H
+#define CLI_OBJECTS_H
+
+#include "cli/context.h"
+#include "tasks/base/json.h"
+
+/* Prints an array of objects as YAML documents or, with --output json, as one List. */
+void cli_put_objects(const cli_context *cli, const cJSON *objects);
+
+#endif

@@ -1,0 +1,200 @@
+#include "cli/status_report.h"
+
+#include "tasks/base/text.h"
+#include "tasks/shoot/access.h"
+#include "tasks/shoot/keys.h"
+#include "tasks/shoot/notes.h"
+#include "tasks/shoot/workload.h"
+
+#define POOL_LABEL "worker.gardener.cloud/pool"
+#define POOL_VERSION_LABEL "worker.gardener.cloud/kubernetes-version"
+
+/* A shoot that does not answer is a finding, and must not hold up the report for long. */
+static const flow_time SHOOT_PATIENCE = 5 * FLOW_SECOND;
+
+typedef struct {
+    flow_arena *arena;
+    shoot_session *session;
+    const shoot *s;
+    cJSON *findings, *components, *problems, *old_pools;
+} report;
+
+static const char *timestamp(flow_arena *arena, flow_time time)
+{
+    return time ? text_timestamp(arena, time, 0) : NULL;
+}
+
+static void add_component(report *r, const char *name, int64_t ready, int64_t wanted, const char *problem)
+{
+    json_add(r->arena, r->components,
+        ITEM(STR("name", name), INT("ready", ready), INT("wanted", wanted), BOOL("healthy", !problem),
+            STR("problem", problem)));
+    if (problem)
+        json_add(r->arena, r->problems, TEXT(flow_format(r->arena, "%s: %s", name, problem)));
+}
+
+static const char *rollout_problem(flow_arena *arena, const cJSON *workload)
+{
+    return kube_rolled_out(arena, JSON_ARRAY(arena, ELEMENT(workload)), NULL);
+}
+
+static const char *workload_problem(const report *r, const cJSON *workload)
+{
+    bool started = JSON_INTEGER(workload, "spec", "replicas") > 0;
+    if (r->s->hibernated)
+        return started || JSON_INTEGER(workload, "status", "replicas") > 0 ? "still running" : NULL;
+    if (!workload)
+        return "missing";
+    return started ? rollout_problem(r->arena, workload) : "scaled to zero";
+}
+
+static bool add_workloads(flow_attempt *at, report *r, flow_error *err)
+{
+    const char *ns = r->s->ns;
+    const kube_ref refs[] = {KUBE_REF(KUBE_STATEFUL_SET, ns, ETCD), KUBE_REF(KUBE_DEPLOYMENT, ns, API_SERVER),
+        KUBE_REF(KUBE_DEPLOYMENT, ns, CONTROLLER_MANAGER), KUBE_REF(KUBE_DEPLOYMENT, ns, SCHEDULER)};
+    for (size_t i = 0; i < sizeof refs / sizeof refs[0]; i++) {
+        cJSON *workload;
+        if (r->s->spec->workerless && text_equal(refs[i].name, SCHEDULER))
+            continue;
+        if (!kube_get(at, r->s->seed, refs[i], &workload, err))
+            return false;
+        add_component(r, refs[i].name, JSON_INTEGER(workload, "status", "readyReplicas"),
+            JSON_INTEGER(workload, "spec", "replicas"), workload_problem(r, workload));
+    }
+    return true;
+}
+
+static bool add_notes(flow_attempt *at, report *r, flow_error *err)
+{
+    const char *address, *ran;
+    if (!shoot_note_read(at, NOTE_ADDRESS, &address, err) || !shoot_note_read(at, NOTE_VERSION, &ran, err))
+        return false;
+    json_add(r->arena, r->findings, STR("address", address));
+    json_add(r->arena, r->findings, STR("version", text_or(ran, version_text(r->arena, r->s->spec->version))));
+    return true;
+}
+
+static bool add_expiry(flow_attempt *at, report *r, flow_error *err)
+{
+    const cJSON *secrets = kube_list(at, r->s->seed, KUBE_ALL(KUBE_SECRET, r->s->ns, NULL), err);
+    const char *name = NULL;
+    flow_time expiry = secrets ? shoot_earliest_expiry(r->arena, secrets, &name) : 0;
+    if (expiry)
+        json_add(r->arena, r->findings,
+            OBJ("earliestCertificate", STR("secret", name), STR("expires", timestamp(r->arena, expiry))));
+    /* Waking renews what expired during sleep. */
+    if (expiry && expiry < flow_wall_clock() && !r->s->hibernated)
+        json_add(r->arena, r->problems, TEXT(flow_format(r->arena, "the certificate in Secret %s has expired", name)));
+    return secrets != NULL;
+}
+
+static cJSON *resumable_tasks(const report *r, const flow_record *record)
+{
+    cJSON *tasks = JSON_ARRAY(r->arena, NOTHING);
+    flow_time window = r->session->run.resume_within;
+    if (text_equal(record->state, "succeeded") || (window && flow_wall_clock() - record->started > window))
+        return tasks;
+    for (size_t i = 0; i < record->done_count; i++)
+        json_add(r->arena, tasks, TEXT(record->done[i]));
+    return tasks;
+}
+
+static void add_last_run(report *r)
+{
+    flow_arena *arena = r->arena;
+    flow_record record;
+    flow_error err;
+    if (!flow_record_read(arena, r->session->run.store, &record, &err)) {
+        json_add(arena, r->problems, TEXT(flow_format(arena, "the last run's record: %s", err.message)));
+        return;
+    }
+    if (!record.graph)
+        return;
+
+    cJSON *failures = JSON_ARRAY(arena, NOTHING);
+    for (const flow_record_failure *f = record.failures; json_count(failures) < record.failure_count; f++)
+        json_add(arena, failures,
+            ITEM(STR("task", f->task), STR("cause", f->cause), STR("time", timestamp(arena, f->time))));
+    json_add(arena, r->findings,
+        OBJ("lastRun", STR("graph", record.graph), STR("state", record.state),
+            STR("started", timestamp(arena, record.started)), STR("ended", timestamp(arena, record.ended)),
+            NODE("failures", failures), NODE("resumeSkips", resumable_tasks(r, &record))));
+    json_add(arena, r->findings, STR("lastSuccess", timestamp(arena, record.last_success)));
+    if (text_equal(record.state, "failed"))
+        json_add(arena, r->problems, TEXT("the last run failed"));
+}
+
+static bool in_manifest(const shoot_spec *spec, const char *pool, version pool_version)
+{
+    for (size_t i = 0; i < spec->pool_count; i++) {
+        if (text_equal(spec->pools[i].name, pool) && version_compare(spec->pools[i].version, pool_version) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool add_old_pools(flow_attempt *at, void *user, const cJSON *nodes, flow_error *err)
+{
+    (void)at;
+    report *r = user;
+    JSON_EACH (node, nodes) {
+        const char *pool = kube_label(node, POOL_LABEL), *label = kube_label(node, POOL_VERSION_LABEL);
+        version parsed;
+        if (pool && label && version_parse(label, &parsed, err) && !in_manifest(r->s->spec, pool, parsed) &&
+            !json_find(r->old_pools, "node", kube_name(node)))
+            json_add(r->arena, r->old_pools,
+                ITEM(STR("node", kube_name(node)), STR("pool", pool), STR("version", version_text(r->arena, parsed))));
+    }
+    return true;
+}
+
+static bool add_shoot_side(flow_attempt *at, report *r, flow_error *err)
+{
+    kube_client *client = shoot_client(at, err);
+    if (!client || !kube_read_path(at, client, "/readyz", err))
+        return false;
+    if (r->s->spec->workerless)
+        return true;
+
+    const cJSON *proxies = kube_list(at, client, KUBE_ALL(KUBE_DAEMON_SET, "kube-system", "role=proxy"), err);
+    JSON_EACH (proxy, proxies)
+        add_component(r, kube_name(proxy), JSON_INTEGER(proxy, "status", "numberReady"),
+            JSON_INTEGER(proxy, "status", "desiredNumberScheduled"), rollout_problem(r->arena, proxy));
+    return proxies && kube_each(at, client, KUBE_ALL(KUBE_NODE, NULL, POOL_LABEL), add_old_pools, r, err);
+}
+
+static void ask_the_shoot(report *r)
+{
+    flow_error err;
+    if (r->s->hibernated || JSON_INTEGER(json_find(r->components, "name", API_SERVER), "ready") == 0)
+        return;
+    if (!add_shoot_side(shoot_session_attempt(r->session, SHOOT_PATIENCE), r, &err))
+        json_add(r->arena, r->problems, TEXT(flow_format(r->arena, "no answer from the shoot: %s", err.message)));
+}
+
+static const char *state_of(const shoot *s)
+{
+    if (s->deleting)
+        return "deleting";
+    return s->hibernated ? "asleep" : "awake";
+}
+
+cJSON *status_report(const void *user, shoot_session *session, flow_arena *arena, flow_error *err)
+{
+    report r = {arena, session, &session->shoot, .findings = JSON(arena, NOTHING),
+        .components = JSON_ARRAY(arena, NOTHING), .problems = JSON_ARRAY(arena, NOTHING),
+        .old_pools = JSON_ARRAY(arena, NOTHING)};
+    flow_attempt *at = shoot_session_attempt(session, cli_request_timeout(user));
+    if (r.s->deleting)
+        json_add(arena, r.problems, TEXT("its deletion has begun and is not finished"));
+    if (!add_notes(at, &r, err) || !add_workloads(at, &r, err) || !add_expiry(at, &r, err))
+        return NULL;
+    add_last_run(&r);
+    ask_the_shoot(&r);
+
+    return JSON(arena, STR("shoot", session->label), STR("controlPlane", r.s->ns), STR("state", state_of(r.s)),
+        STR("stateCause", session->sleep_cause), STR("stateSince", timestamp(arena, session->sleep_since)),
+        BOOL("healthy", json_count(r.problems) == 0), NODE("problems", r.problems), NODE("components", r.components),
+        SPLICE(r.findings), NODE("nodesOfOldPools", r.old_pools));
+}
