@@ -10,7 +10,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { DEFAULT_PARALLEL = 16 };
+enum { DEFAULT_PARALLEL = 16, LOCK_TRIES = 40, LOCK_PAUSE_NANOSECONDS = 10000 };
 
 typedef struct {
     pthread_mutex_t lock; /* guards all of this, and is not held while a task's function runs */
@@ -33,6 +33,18 @@ typedef struct {
 } worker;
 
 static void *work(void *pointer);
+
+/* While a thread is queued on a mutex, each unlock costs a system call, which is more than a short task does. So a
+ * thread that finds the lock taken first steps aside for a few moments. */
+static void lock(runner *run)
+{
+    for (int i = 0; i < LOCK_TRIES; i++) {
+        if (pthread_mutex_trylock(&run->lock) == 0)
+            return;
+        nanosleep(&(struct timespec){.tv_nsec = LOCK_PAUSE_NANOSECONDS}, NULL);
+    }
+    pthread_mutex_lock(&run->lock);
+}
 
 /* If the system has no thread to spare, the run makes do with those that it has. */
 static void add_worker(runner *run)
@@ -67,7 +79,7 @@ static void call_worker(runner *run)
 static void report(flow_attempt *at, flow_event_kind kind, const char *message)
 {
     const worker *self = (worker *)at;
-    pthread_mutex_lock(&self->run->lock);
+    lock(self->run);
     flow_schedule_report(&self->run->schedule, self->task, kind, message);
     pthread_mutex_unlock(&self->run->lock);
 }
@@ -86,7 +98,7 @@ static void run_attempt(worker *self)
     flow_arena_free(self->attempt.arena);
     if (!ok && !err.message[0])
         flow_fail(&err, err.kind, "%s failed without giving a cause", function->name);
-    pthread_mutex_lock(&run->lock);
+    lock(run);
 
     flow_schedule_end(&run->schedule, self->task, ok ? NULL : &err);
     const flow_pauses *pauses = &run->schedule.pauses;
@@ -108,7 +120,7 @@ static void *work(void *pointer)
 {
     runner *run = pointer;
     worker self = {.run = run};
-    pthread_mutex_lock(&run->lock);
+    lock(run);
     while (!run->closing) {
         run->called = false;
         while (flow_schedule_start(&run->schedule, &self.task, &self.attempt)) {
@@ -133,7 +145,7 @@ static void keep_time(runner *run)
         pthread_mutex_unlock(&run->lock);
         alive = flow_poll(&at, &(struct pollfd){.fd = run->alarm, .events = POLLIN}, 1, until, &err);
         eventfd_read(run->alarm, &(eventfd_t){0});
-        pthread_mutex_lock(&run->lock);
+        lock(run);
     }
     if (!alive && flow_now() < at.limit.end)
         flow_schedule_abort(&run->schedule, &err); /* does nothing if it was cancelled */
@@ -141,7 +153,7 @@ static void keep_time(runner *run)
 
 static bool run_to_end(runner *run, flow_error *err)
 {
-    pthread_mutex_lock(&run->lock);
+    lock(run);
     keep_time(run);
     run->closing = true;
     pthread_cond_broadcast(&run->call);
