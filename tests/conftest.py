@@ -17,7 +17,8 @@ UNWANTED = re.compile(r"(?i:.*_proxy)|KUBERNETES_.*|XDG_.*|JOB_COMPLETION_INDEX|
 
 
 def pytest_addoption(parser):
-    parser.addoption("--campaigns", action="store_true", help="also run the tests marked `campaign`")
+    parser.addoption("--campaigns", action="store_true", default=bool(INHERITED.get("FLOWRUN_TEST_CAMPAIGNS")),
+                     help="run the campaigns whole, and the tests marked `campaign`")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -27,6 +28,13 @@ def pytest_collection_modifyitems(config, items):
     left_out = [item for item in items if unwanted & {marker.name for marker in item.iter_markers()}]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Prints the counts that tests recorded with record_property."""
+    for report in terminalreporter.getreports("passed"):
+        for name, value in report.user_properties:
+            terminalreporter.write_line(f"{report.head_line}: {name}: {value}")
 
 
 def isolate(patch, folder):
