@@ -167,7 +167,8 @@ static void release_store(void *pointer)
 flow_store *flow_file_store_reader(flow_arena *arena, const char *path)
 {
     file_store *self = FLOW_NEW(arena, file_store, 1);
-    *self = (file_store){.store = {read_record, replace_record, append_to_record, sync_record},
+    *self = (file_store){
+        .store = {.read = read_record, .replace = replace_record, .append = append_to_record, .sync = sync_record},
         .path = flow_format(arena, "%s", path),
         .new_path = flow_format(arena, "%s.new", path),
         .folder = dirname(flow_format(arena, "%s", path)),

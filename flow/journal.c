@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#define SYNC_INTERVAL (250 * FLOW_MILLISECOND)
+#define DEFAULT_SYNC_PAUSE (250 * FLOW_MILLISECOND)
 enum { MAX_FAILURES = 100 };
 
 struct flow_journal {
@@ -65,7 +65,8 @@ static void *keep_synced(void *pointer)
 {
     flow_journal *journal = pointer;
     flow_error err;
-    while (flow_sleep(journal->syncer_attempt, SYNC_INTERVAL, &err)) {
+    flow_time pause = journal->store->sync_pause ? journal->store->sync_pause : DEFAULT_SYNC_PAUSE;
+    while (flow_sleep(journal->syncer_attempt, pause, &err)) {
         pthread_mutex_lock(&journal->sync_lock);
         if (atomic_exchange(&journal->unsynced, false) && !journal->store->sync(journal->store, &err))
             journal->unsynced = true;

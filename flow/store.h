@@ -16,6 +16,8 @@ struct flow_store {
     bool (*append)(flow_store *store, const char *bytes, size_t size, flow_error *err);
     /* Makes what was appended durable. Called off the critical path, for groups of appends, and at the run's end. */
     bool (*sync)(flow_store *store, flow_error *err);
+    /* The time before the first sync and between two; the last does not wait. 0 for 250 ms. */
+    flow_time sync_pause;
 };
 
 /* Opens and locks the record at `path`, creating its folders. Fails with FLOW_BUSY if another process holds it. The
