@@ -1,0 +1,77 @@
+"""The first reconcile of a shoot, and those that find nothing to do."""
+import json
+import re
+import shutil
+import tempfile
+import time
+from contextlib import closing
+from typing import Iterator
+
+from harness import FLOWRUN, Proxy, Shoot
+from harness.shoot import STATE_NAMESPACE
+from sandbox import Object
+from sandbox.programs import VERSION
+
+from .figures import Figure
+from .stage import Stage, three_pools
+from .usage import Usage, measure, side_by_side
+
+SETTLING_SECONDS = 10  # A new control plane is busy with itself for a while.
+BOOKKEEPING = re.compile(rf"/namespaces/{STATE_NAMESPACE}/(leases|configmaps)\b")
+
+
+def _as_manifest(item: Object) -> Object:
+    metadata = {key: value for key, value in item["metadata"].items()
+                if key in ("name", "namespace", "labels", "annotations")}
+    return {**{key: value for key, value in item.items() if key != "status"}, "metadata": metadata}
+
+
+def _requests(stage: Stage, shoot: Shoot) -> Iterator[Figure]:
+    with closing(Proxy(shoot.seed, stage.folder)) as proxy:
+        proxy.intercept(shoot, inside=True)
+        shoot.reconcile()
+        proxy.clear()
+        shoot.reconcile()
+        yield Figure("requests", "", len(proxy.requests), limit=35)
+        yield Figure("  of them to the shoot", "", sum(request.cluster == "shoot" for request in proxy.requests))
+        yield Figure("writes besides the Lease and the record", "",
+                     sum(not BOOKKEEPING.search(request.path) for request in proxy.writes), limit=0)
+
+
+def unchanged(stage: Stage) -> Iterator[Figure]:
+    """Unchanged reconcile, awake shoot, 3 pools; beside kubectl apply --server-side of the same seed objects"""
+    with stage.shoots() as shoots:
+        shoot = three_pools(shoots)
+        shoot.reconcile()
+        items = [_as_manifest(item) for item in shoot.objects().values()]
+        (stage.folder / "objects.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+        reconcile = [FLOWRUN, "reconcile", *shoot.files()]
+        apply = ["kubectl", "apply", "--server-side", "--validate=false", "--filename", stage.folder / "objects.json"]
+        measure(apply)  # Fills kubectl's discovery cache, and makes it an owner of the fields.
+        time.sleep(SETTLING_SECONDS)
+
+        ours, peer = side_by_side(stage.rounds or 21, lambda: measure(reconcile), lambda: measure(apply))
+        yield Figure("objects in the seed", "", len(items))
+        yield Figure("wall time", "ms", ours.wall, peer.wall, 0.5)
+        yield Figure("CPU", "ms", ours.cpu, peer.cpu, 0.3)
+        yield Figure("memory", "MiB", ours.memory, limit=20)
+        yield from _requests(stage, shoot)
+
+
+def first(stage: Stage) -> Iterator[Figure]:
+    """First reconcile, 3 pools; beside kubeadm init phase certs all"""
+    kubeadm = shutil.which("kubeadm") or (stage.sandbox / "bin/kube-apiserver").resolve().with_name("kubeadm")
+
+    def create() -> Usage:
+        with stage.shoots() as shoots:
+            return measure([FLOWRUN, "reconcile", *three_pools(shoots).files()])
+
+    def certificates() -> Usage:
+        # The address only goes into a certificate, and with the version given kubeadm looks nothing up.
+        return measure([kubeadm, "init", "phase", "certs", "all", f"--cert-dir={tempfile.mkdtemp(dir=stage.folder)}",
+                        "--apiserver-advertise-address=192.0.2.1", f"--kubernetes-version=v{VERSION}"])
+
+    ours, peer = side_by_side(stage.rounds or 7, create, certificates)
+    yield Figure("CPU", "ms", ours.cpu, peer.cpu, 0.25)
+    yield Figure("wall time, until all is ready", "s", ours.wall / 1000)
+    yield Figure("memory", "MiB", ours.memory)
