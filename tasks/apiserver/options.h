@@ -1,0 +1,16 @@
+/* spec.kubernetes.kubeAPIServer as flags and files of the pod. Pure. */
+#ifndef TASKS_APISERVER_OPTIONS_H
+#define TASKS_APISERVER_OPTIONS_H
+
+#include "tasks/apiserver/pod.h"
+
+/* Feature gates, APIs, limits, caches, logging and audit. */
+void options_general(apiserver_pod *pod);
+void options_admission(apiserver_pod *pod);
+/* Anonymous requests, OIDC, structured authentication, and the issuers and audiences of service-account tokens. */
+void options_authentication(apiserver_pod *pod);
+
+/* A duration flag from text such as "45d", or none for NULL. */
+void options_duration(apiserver_pod *pod, const char *name, const char *text);
+
+#endif
