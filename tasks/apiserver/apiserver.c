@@ -65,7 +65,7 @@ static bool delete_api_server(flow_attempt *at, flow_error *err)
 
 const flow_function apiserver_functions[] = {
     {"DeployKubeAPIServer", "Deploys kube-apiserver with its certificates, configuration and autoscalers.", deploy,
-        .rerun = true, .tags = TASK_ON_SHOOT},
+        .tags = TASK_ON_SHOOT},
     {"WaitUntilKubeAPIServerIsReady", "Waits until every API server is current and ready.", wait_until_ready,
         .rerun = true, .tags = TASK_ON_SHOOT},
     {"WakeUpKubeAPIServer", "Exposes and deploys the API server, starts it if it is stopped, and waits for it.",

@@ -100,6 +100,17 @@ static bool apply_autoscalers(flow_attempt *at, const apiserver_sizing *sizing, 
            apply_optional(at, sizing_hvpa(arena, s, sizing), sizing_hvpa_ref(s), s->traces.hvpa, err);
 }
 
+/* Left behind, they would come due with nothing to renew them. */
+static bool remove_unused_leaves(flow_attempt *at, const cJSON *used, flow_error *err)
+{
+    const shoot *s = shoot_of(at);
+    for (const char *const *name = TEXTS(KUBELET_CLIENT, VPN_PROXY_CLIENT, VPN_SEED_CLIENT); *name; name++) {
+        if (!kube_named(used, *name) && !kube_remove(at, s->seed, KUBE_REF(KUBE_SECRET, s->ns, *name), err))
+            return false;
+    }
+    return true;
+}
+
 bool apiserver_deploy(flow_attempt *at, flow_error *err)
 {
     flow_arena *arena = flow_arena_of(at);
@@ -117,5 +128,5 @@ bool apiserver_deploy(flow_attempt *at, flow_error *err)
     return encryption_write(at, &values.encrypted, err) && (!vpn_clients || vpn_create_shared_key(at, err)) &&
            kube_apply(at, s->seed, needed, err) && kube_apply(at, s->seed, apiserver_deployment(&pod, &values), err) &&
            apply_autoscalers(at, &values.sizing, err) && (vpn_clients || vpn_remove_access(at, err)) &&
-           tokens_publish(at, values.tokens, err);
+           remove_unused_leaves(at, leaves, err) && tokens_publish(at, values.tokens, err);
 }

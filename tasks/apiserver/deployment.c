@@ -10,7 +10,6 @@
 #define ETCD_CLIENT "etcd-client"
 #define AGGREGATOR "kube-aggregator"
 #define AGGREGATOR_USER "system:kube-aggregator"
-#define KUBELET_CLIENT "kube-apiserver-kubelet"
 
 #define KEYS "/srv/kubernetes"
 #define WILDCARD KEYS "/tls-sni/0"

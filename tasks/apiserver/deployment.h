@@ -7,6 +7,8 @@
 #include "tasks/apiserver/sizing.h"
 #include "tasks/apiserver/tokens.h"
 
+#define KUBELET_CLIENT "kube-apiserver-kubelet" /* a leaf that a workerless shoot lacks */
+
 typedef struct {
     const char *name, *ca;
     pki_request request;

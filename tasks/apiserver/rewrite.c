@@ -8,6 +8,8 @@
 
 #define KUBE_CRD "apiextensions.k8s.io/v1", "CustomResourceDefinition"
 
+bool kube_touch(flow_attempt *at, kube_client *client, const cJSON *objects, flow_error *err);
+
 static bool discover(flow_attempt *at, kube_client *client, const char *path, cJSON **document, flow_error *err)
 {
     const char *body = kube_read_path(at, client, path, err);
@@ -63,11 +65,10 @@ static bool is_switched_off(flow_arena *arena, const shoot_spec *spec, const cha
 static bool check_unserved(
     flow_attempt *at, kube_client *client, const char *resource, const char *group, flow_error *err)
 {
-    cJSON *definition = NULL;
     const cJSON *definitions = kube_list(at, client, KUBE_ALL(KUBE_CRD, NULL, NULL), err);
     if (!definitions)
         return false;
-    definition = kube_named(definitions, resource);
+    const cJSON *definition = kube_named(definitions, resource);
     if (definition || is_switched_off(flow_arena_of(at), shoot_of(at)->spec, group))
         return flow_fail(err, definition ? FLOW_TRANSIENT : FLOW_PERMANENT,
             "the shoot may hold such objects but does not serve them; switch their API on");

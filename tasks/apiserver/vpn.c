@@ -23,18 +23,13 @@ enum { SEED_SERVERS = 2, SHOOT_CLIENTS = 2, OWNER_AND_GROUP_READ = 0640 };
 
 vpn_mode vpn_mode_of(const shoot *s)
 {
-    static const char *const yes[] = {"1", "t", "T", "true", "True", "TRUE"};
-    static const char *const no[] = {"0", "f", "F", "false", "False", "FALSE"};
     if (!s->settings->vpn || s->spec->workerless)
         return VPN_NONE;
-    const char *choice = JSON_TEXT(s->spec->annotations, ANNOTATION_HA_VPN);
-    for (size_t i = 0; i < sizeof yes / sizeof *yes; i++) {
-        if (text_equal(choice, yes[i]))
-            return VPN_HIGHLY_AVAILABLE;
-        if (text_equal(choice, no[i]))
-            return VPN_PLAIN;
-    }
-    return s->spec->highly_available ? VPN_HIGHLY_AVAILABLE : VPN_PLAIN;
+    const char *choice = text_or(JSON_TEXT(s->spec->annotations, ANNOTATION_HA_VPN), "");
+    if (text_among(choice, TEXTS("0", "f", "F", "false", "False", "FALSE")))
+        return VPN_PLAIN;
+    bool asked = text_among(choice, TEXTS("1", "t", "T", "true", "True", "TRUE"));
+    return asked || s->spec->highly_available ? VPN_HIGHLY_AVAILABLE : VPN_PLAIN;
 }
 
 static cJSON *egress_selector(flow_arena *arena, const char *ca)

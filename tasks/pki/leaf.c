@@ -1,5 +1,5 @@
-/* A leaf's Secret carries a checksum of the pair and of all that it was made from, so that judging one takes a hash
- * and none of libcrypto's slow decoders. */
+/* A leaf's Secret carries its dates and a checksum of the pair and of all that it was made from, so that judging one
+ * takes a hash and none of libcrypto's slow decoders. */
 #include "tasks/pki/leaf.h"
 
 #include "tasks/base/text.h"
@@ -7,48 +7,60 @@
 #include <string.h>
 
 #define ANNOTATION_ISSUED "flowrun/issued"
-#define ANNOTATION_CHECKSUM "flowrun/certificate-checksum"
+#define ANNOTATION_RENEWAL "flowrun/renew-after"
+#define ANNOTATION_ORIGIN "checksum/certificate"
 
 static cJSON *leaf_secret(flow_arena *arena, kube_ref ref, const pki_request *request, const pki_pair *ca,
-    const cJSON *data, const char *issued)
+    const cJSON *data, const cJSON *dates)
 {
     const char *origin =
         json_print(arena, JSON(arena, STR("name", request->common_name), STR("organization", request->organization),
                               INT("usage", request->usage), NODE("hosts", request->hosts),
                               INT("algorithm", request->algorithm), INT("validity", request->validity / FLOW_SECOND),
-                              STR("ca", ca->certificate), STR("issued", issued), NODE("data", data)));
+                              STR("ca", ca->certificate), NODE("dates", dates), NODE("data", data)));
     return KUBE_OBJECT(arena, ref,
-        ANNOTATIONS(
-            STR(ANNOTATION_ISSUED, issued), STR(ANNOTATION_CHECKSUM, text_sha256(arena, origin, strlen(origin)))),
+        ANNOTATIONS(SPLICE(dates), STR(ANNOTATION_ORIGIN, text_sha256(arena, origin, strlen(origin)))),
         STR("type", "kubernetes.io/tls"), NODE("data", data));
 }
 
 cJSON *pki_leaf_new(flow_arena *arena, kube_ref ref, const pki_request *request, const pki_pair *ca, flow_error *err)
 {
-    const char *issued = text_timestamp(arena, flow_wall_clock(), 0);
+    flow_time now = flow_wall_clock();
     pki_pair pair;
     if (!pki_issue(arena, request, ca, &pair, err))
         return NULL;
     cJSON *data = kube_secret_data(arena, JSON(arena, STR("tls.crt", pair.certificate), STR("tls.key", pair.key)));
-    return leaf_secret(arena, ref, request, ca, data, issued);
+    cJSON *dates = JSON(arena, STR(ANNOTATION_ISSUED, text_timestamp(arena, now, 0)),
+        STR(ANNOTATION_RENEWAL, text_timestamp(arena, now + request->validity / 5 * 4, 0)));
+    return leaf_secret(arena, ref, request, ca, data, dates);
 }
 
-static bool is_fresh(const char *issued, flow_time validity, flow_time now)
+static bool read_date(const cJSON *secret, const char *annotation, flow_time *date)
 {
-    flow_time start;
-    return issued && text_parse_timestamp(issued, &start) && start <= now + PKI_BACKDATE &&
-           start > now - validity / 5 * 4;
+    const char *text = kube_annotation(secret, annotation);
+    return text && text_parse_timestamp(text, date);
+}
+
+bool pki_leaf_due(const cJSON *secret, flow_time now)
+{
+    flow_time issued, renewal;
+    return read_date(secret, ANNOTATION_ISSUED, &issued) && read_date(secret, ANNOTATION_RENEWAL, &renewal) &&
+           (now >= renewal || now + PKI_BACKDATE < issued);
+}
+
+static cJSON *pick(flow_arena *arena, const cJSON *object, const char *first, const char *second)
+{
+    return JSON(arena, STR(first, JSON_TEXT(object, first)), STR(second, JSON_TEXT(object, second)));
 }
 
 cJSON *pki_leaf_reuse(
     flow_arena *arena, const cJSON *live, const pki_request *request, const pki_pair *ca, flow_time now)
 {
-    const char *issued = kube_annotation(live, ANNOTATION_ISSUED);
-    if (!is_fresh(issued, request->validity, now))
+    if (!live || pki_leaf_due(live, now))
         return NULL;
-    cJSON *data = JSON(
-        arena, STR("tls.crt", JSON_TEXT(live, "data", "tls.crt")), STR("tls.key", JSON_TEXT(live, "data", "tls.key")));
-    cJSON *secret = leaf_secret(arena, kube_ref_of(live), request, ca, data, issued);
-    bool same = text_equal(kube_annotation(secret, ANNOTATION_CHECKSUM), kube_annotation(live, ANNOTATION_CHECKSUM));
+    cJSON *secret =
+        leaf_secret(arena, kube_ref_of(live), request, ca, pick(arena, JSON_AT(live, "data"), "tls.crt", "tls.key"),
+            pick(arena, JSON_AT(live, "metadata", "annotations"), ANNOTATION_ISSUED, ANNOTATION_RENEWAL));
+    bool same = text_equal(kube_annotation(secret, ANNOTATION_ORIGIN), kube_annotation(live, ANNOTATION_ORIGIN));
     return same ? secret : NULL;
 }

@@ -234,6 +234,15 @@ cJSON *shoot_leaf(flow_attempt *at, const char *name, const char *ca, pki_reques
     return leaf;
 }
 
+const char *shoot_renewal_due(flow_arena *arena, const cJSON *secrets)
+{
+    JSON_EACH (secret, secrets) {
+        if (pki_leaf_due(secret, flow_wall_clock()))
+            return flow_format(arena, "%s", kube_name(secret));
+    }
+    return NULL;
+}
+
 flow_time shoot_earliest_expiry(flow_arena *arena, const cJSON *secrets, const char **name)
 {
     flow_time earliest = 0;

@@ -55,6 +55,9 @@ cJSON *shoot_signing_key(flow_attempt *at, flow_error *err);
  * are the settings'. */
 cJSON *shoot_leaf(flow_attempt *at, const char *name, const char *ca, pki_request request, flow_error *err);
 
+/* The name of a leaf, among these Secrets, that is due for renewal; or NULL. */
+const char *shoot_renewal_due(flow_arena *arena, const cJSON *secrets);
+
 /* The earliest expiry among the certificates in these Secrets, and that Secret's name; 0 if there is none. */
 flow_time shoot_earliest_expiry(flow_arena *arena, const cJSON *secrets, const char **name);
 
