@@ -40,6 +40,8 @@ bool yaml_next(yaml_reader *reader, const yaml_value **document, flow_error *err
 
 /* NULL if `mapping` is NULL or no mapping, or the member is missing or null. */
 const yaml_value *yaml_member(const yaml_value *mapping, const char *key);
+/* The text of such a member; NULL too if it is no scalar. */
+const char *yaml_text(const yaml_value *mapping, const char *key);
 #define YAML_EACH(item, parent) \
     for (const yaml_value *item = (parent) ? (parent)->first : NULL; (item); (item) = (item)->next)
 
@@ -51,6 +53,8 @@ bool yaml_real(const yaml_value *value, double *result);
 
 /* For values without a schema: types plain scalars as kubectl does. */
 cJSON *yaml_to_json(flow_arena *arena, const yaml_value *value);
+/* The reverse, borrowing the tree's texts. The values have no position. */
+const yaml_value *yaml_from_json(flow_arena *arena, const cJSON *node);
 
 /* One document, without "---". Strings that any YAML version could take for something else are quoted. */
 char *yaml_print(flow_arena *arena, const cJSON *node);

@@ -76,6 +76,12 @@ const yaml_value *yaml_member(const yaml_value *mapping, const char *key)
     return NULL;
 }
 
+const char *yaml_text(const yaml_value *mapping, const char *key)
+{
+    const yaml_value *member = yaml_member(mapping, key);
+    return member ? member->text : NULL;
+}
+
 static cJSON *scalar_to_json(flow_arena *arena, const yaml_value *value)
 {
     bool flag = false;
@@ -100,4 +106,28 @@ cJSON *yaml_to_json(flow_arena *arena, const yaml_value *value)
     YAML_EACH (item, value)
         json_append(arena, parent, item->key, yaml_to_json(arena, item));
     return parent;
+}
+
+static yaml_value *from_json(flow_arena *arena, const cJSON *node)
+{
+    yaml_value *value = FLOW_NEW(arena, yaml_value, 1);
+    if (!cJSON_IsObject(node) && !cJSON_IsArray(node)) {
+        value->plain = !json_text(node);
+        value->text = value->plain ? json_print(arena, node) : json_text(node);
+        return value;
+    }
+    value->kind = cJSON_IsObject(node) ? YAML_MAPPING : YAML_SEQUENCE;
+    const yaml_value **end = &value->first;
+    JSON_EACH (item, node) {
+        yaml_value *child = from_json(arena, item);
+        child->key = item->string;
+        *end = child;
+        end = &child->next;
+    }
+    return value;
+}
+
+const yaml_value *yaml_from_json(flow_arena *arena, const cJSON *node)
+{
+    return from_json(arena, node);
 }

@@ -2,8 +2,12 @@
 #ifndef TASKS_SHOOT_IMAGES_H
 #define TASKS_SHOOT_IMAGES_H
 
+#include "tasks/base/schema.h"
 #include "tasks/base/version.h"
 #include "tasks/shoot/settings.h"
+
+/* One entry of the settings' `images`. */
+extern const schema shoot_image_schema;
 
 /* Built in: etcd, kube-apiserver, kube-controller-manager, kube-scheduler, kube-proxy, alpine-conntrack and
  * vpn-shoot-client. `runtime` is the version of the cluster that runs the image, `target` that of the one it serves. */

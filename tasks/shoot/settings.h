@@ -43,9 +43,10 @@ typedef struct {
         flow_time shutdown_delay; /* [15s] */
     } api_server;
     struct {
-        int64_t log_level;        /* [2] */
-        const char *cpu_request;  /* [100m] */
-        const char *cluster_cidr; /* clusterCIDR: NULL to derive it; "" leaves it out */
+        int64_t log_level;              /* [2] */
+        const char *cpu_request;        /* [100m] */
+        const char *cluster_cidr;       /* clusterCIDR: NULL to derive it; "" leaves it out */
+        int64_t conntrack_max_per_core; /* [524288]; 0 leaves the host's limit alone */
     } kube_proxy;
     struct {
         bool hvpa, hvpa_for_shooted_seed; /* HVPA, HVPAForShootedSeed */
@@ -55,7 +56,7 @@ typedef struct {
     const cJSON *managed_seeds; /* an array of NAMESPACE/NAME: shoots that are seeds themselves */
     const cJSON *tolerations, *node_selector, *image_pull_secrets; /* for control-plane pods; or NULL */
     const char *priority_class_name;                               /* or NULL */
-    const cJSON *images; /* the built-in image vector with the file's `images` laid over it */
+    const cJSON *images; /* entries that go before the built-in image vector; or NULL */
 } shoot_settings;
 
 /* Checks a settings file and returns its `document`. Errors are FLOW_INVALID, with a position. */

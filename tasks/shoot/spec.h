@@ -3,7 +3,11 @@
 #define TASKS_SHOOT_SPEC_H
 
 #include "tasks/base/version.h"
+#include "tasks/base/yaml.h"
 #include "tasks/shoot/settings.h"
+
+/* Of one manifest with its references, as JSON: half of what the Secret that stores it can hold. */
+enum { SHOOT_SIZE_LIMIT = 512 << 10 };
 
 /* A checked manifest, before defaults. */
 typedef struct {
@@ -12,6 +16,7 @@ typedef struct {
     const cJSON *shoot;           /* normalised, with only what flowrun acts on: what is stored and fingerprinted */
     const cJSON *references;      /* an array of the ConfigMaps and Secrets of its file that it refers to */
     const cJSON *ignored;         /* an array of the paths of fields that were accepted but have no effect */
+    const yaml_value *origin;     /* the Shoot as it was written, for errors to point at */
 } shoot_manifest;
 
 /* One Shoot of a file. Either `manifest` is set, or `error` says why not (FLOW_INVALID, with a position). */
@@ -25,7 +30,7 @@ typedef struct shoot_entry {
 /* The Shoots among a source's documents and Lists; at least one entry. A bad one does not hide the others. */
 shoot_entry *shoot_manifests_read(flow_arena *arena, const flow_source *source);
 
-/* A manifest from its stored `shoot` and `references`. */
+/* A manifest from its stored `shoot` and `references`. The references may also be whole objects from a cluster. */
 const shoot_manifest *shoot_manifest_restore(
     flow_arena *arena, const cJSON *shoot, const cJSON *references, flow_error *err);
 
@@ -71,11 +76,12 @@ typedef struct {
         int64_t replicas, min_replicas, max_replicas; /* from the annotation */
     } managed_seed;
 
-    /* The checked members of spec.kubernetes, typed as in Gardener's API; each NULL if absent. */
+    /* The checked members of spec.kubernetes, typed as in Gardener's API; each NULL if absent. Durations are in Go's
+     * form, such as "1h0m0s", and maps are sorted. */
     const cJSON *api_server, *controller_manager, *scheduler, *kube_proxy;
-    const cJSON *references;
+    const cJSON *manifest, *references; /* what shoot_reference reads */
 
-    /* What was defaulted or completed: {"version", "services", "pods"}. Stored, and given back next time. */
+    /* What was resolved: {"version", "services", "pods", "poolVersions"}. Stored, and given back next time. */
     const cJSON *pins;
 } shoot_spec;
 
