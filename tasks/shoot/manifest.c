@@ -37,8 +37,8 @@ static bool identify(flow_arena *arena, shoot_manifest *manifest, flow_error *er
 {
     manifest->namespace = text_or(JSON_TEXT(manifest->shoot, "metadata", "namespace"), default_namespace);
     manifest->name = JSON_TEXT(manifest->shoot, "metadata", "name");
-    manifest->technical_id = shoot_technical_id(arena, manifest->namespace, manifest->name, err);
-    return manifest->technical_id ||
+    manifest->technical_id = shoot_technical_id(arena, manifest->namespace, manifest->name);
+    return shoot_name_check(arena, manifest->namespace, manifest->name, err) ||
            schema_fail(err, SCHEMA_NEAR(manifest->origin, "metadata", "name"), "%s", err->message);
 }
 

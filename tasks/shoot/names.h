@@ -12,7 +12,10 @@ bool name_is_label_value(const char *text);
 /* The namespace less "garden-". */
 const char *shoot_project(const char *namespace);
 
-/* shoot--PROJECT--NAME. Fails, as FLOW_INVALID, unless the two and the result are valid names. */
-const char *shoot_technical_id(flow_arena *arena, const char *namespace, const char *name, flow_error *err);
+/* shoot--PROJECT--NAME */
+const char *shoot_technical_id(flow_arena *arena, const char *namespace, const char *name);
+
+/* Fails, as FLOW_INVALID, unless the two and their technical ID are valid names. */
+bool shoot_name_check(flow_arena *arena, const char *namespace, const char *name, flow_error *err);
 
 #endif

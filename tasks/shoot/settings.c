@@ -25,8 +25,8 @@ static const char *valid_shoot(flow_arena *arena, const char *text)
 {
     const char *slash = strchr(text, '/');
     flow_error cause;
-    return slash && shoot_technical_id(arena, flow_copy(arena, text, (size_t)(slash - text)), slash + 1, &cause) ? text
-                                                                                                                 : NULL;
+    return slash && shoot_name_check(arena, flow_copy(arena, text, (size_t)(slash - text)), slash + 1, &cause) ? text
+                                                                                                               : NULL;
 }
 
 static bool is_positive_quantity(const char *text)

@@ -4,6 +4,7 @@
 
 #include "tasks/base/version.h"
 #include "tasks/base/yaml.h"
+#include "tasks/shoot/names.h"
 #include "tasks/shoot/settings.h"
 
 /* Of one manifest with its references, as JSON: half of what the Secret that stores it can hold. */
