@@ -76,7 +76,7 @@ void flow_defer(flow_arena *arena, void (*release)(void *), void *pointer)
 /* A large allocation gets a block of its own, behind the one that is being filled. */
 static void *take_from_new_block(flow_arena *arena, size_t size)
 {
-    bool large = size >= BLOCK_SIZE / 4;
+    bool large = size > BLOCK_SIZE / 4;
     size_t capacity = large ? size : BLOCK_SIZE;
     block *fresh = flow_must(capacity < SIZE_MAX / 2 ? calloc(1, sizeof(block) + capacity) : NULL);
     block **place = large && arena->blocks ? &arena->blocks->next : &arena->blocks;
