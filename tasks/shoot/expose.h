@@ -15,6 +15,9 @@ bool shoot_expose_sni(flow_attempt *at, flow_error *err);
 /* Waits for the address, and notes it as NOTE_ADDRESS. */
 bool shoot_expose_address(flow_attempt *at, flow_error *err);
 
+/* The live Service, in the attempt's arena. A missing one is an error. */
+cJSON *shoot_service(flow_attempt *at, flow_error *err);
+
 /* Once the API server answers at the new address: closes the old way in. */
 bool shoot_expose_complete(flow_attempt *at, flow_error *err);
 

@@ -1,0 +1,114 @@
+#include "tasks/deliver/deliver.h"
+
+#include "tasks/deliver/ways.h"
+
+cJSON *deliver_bundle(
+    flow_arena *arena, const char *name, const char *component, const cJSON *labels, const cJSON *objects)
+{
+    cJSON *bundle = JSON(arena, STR("name", name), OBJ("labels", STR("component", component), SPLICE(labels)),
+        LIST("objects", SPLICE(objects)));
+    JSON_EACH (object, JSON_AT(bundle, "objects")) {
+        cJSON *metadata = JSON_AT(object, "metadata");
+        json_add(arena, metadata,
+            OBJ("annotations", SPLICE(JSON_AT(metadata, "annotations")), STR(DELIVER_BUNDLE_ANNOTATION, name)));
+    }
+    return bundle;
+}
+
+cJSON *deliver_role_binding(flow_arena *arena, const char *name, const char *role, json_field subject)
+{
+    return KUBE_OBJECT(arena, KUBE_REF(KUBE_CLUSTER_ROLE_BINDING, NULL, name),
+        OBJ("roleRef", STR("apiGroup", "rbac.authorization.k8s.io"), STR("kind", "ClusterRole"), STR("name", role)),
+        LIST("subjects", subject));
+}
+
+cJSON *delivery_select(flow_arena *arena, const cJSON *objects, const cJSON *names)
+{
+    cJSON *selected = JSON_ARRAY(arena, NOTHING);
+    JSON_EACH (object, objects) {
+        const char *bundle = kube_annotation(object, DELIVER_BUNDLE_ANNOTATION);
+        if (bundle && json_contains(names, bundle))
+            json_add(arena, selected, ELEMENT(object));
+    }
+    return selected;
+}
+
+cJSON *delivery_names(flow_arena *arena, const cJSON *bundles)
+{
+    cJSON *names = JSON_ARRAY(arena, NOTHING);
+    JSON_EACH (bundle, bundles)
+        json_add(arena, names, TEXT(JSON_TEXT(bundle, "name")));
+    return names;
+}
+
+static const delivery *current_way(flow_attempt *at)
+{
+    return shoot_of(at)->settings->delivery == DELIVERY_DIRECT ? &direct_delivery : &managed_delivery;
+}
+
+/* NULL unless the shoot once used the other way. */
+static const delivery *former_way(flow_attempt *at)
+{
+    const shoot_traces *traces = &shoot_of(at)->traces;
+    if (current_way(at) == &direct_delivery)
+        return traces->managed_resources ? &managed_delivery : NULL;
+    return traces->direct_delivery ? &direct_delivery : NULL;
+}
+
+bool deliver(flow_attempt *at, const cJSON *bundles, flow_error *err)
+{
+    flow_arena *arena = flow_arena_of(at);
+    const delivery *way = current_way(at);
+    const delivery *former = former_way(at);
+    cJSON *first = JSON_ARRAY(arena, NOTHING);
+    cJSON *others = JSON_ARRAY(arena, NOTHING);
+    JSON_EACH (bundle, bundles)
+        json_add(arena, bundle == json_first(bundles) ? first : others, ELEMENT(bundle));
+
+    return way->apply(at, first, err) && way->apply(at, others, err) && way->prune(at, bundles, err) &&
+           (!former || former->hand_over(at, bundles, err));
+}
+
+static bool add_names(flow_attempt *at, const delivery *way, const char *selector, cJSON *names, flow_error *err)
+{
+    const cJSON *records = way->records(at, selector, err);
+    JSON_EACH (record, records) {
+        const char *name = kube_annotation(record, DELIVER_BUNDLE_ANNOTATION);
+        if (name && !json_contains(names, name))
+            json_add(flow_arena_of(at), names, TEXT(name));
+    }
+    return records != NULL;
+}
+
+cJSON *deliver_names(flow_attempt *at, const char *selector, flow_error *err)
+{
+    const delivery *former = former_way(at);
+    const char *ours = flow_format(flow_arena_of(at), KUBE_MANAGED ",%s", selector);
+    cJSON *names = JSON_ARRAY(flow_arena_of(at), NOTHING);
+    bool ok = add_names(at, current_way(at), ours, names, err) && (!former || add_names(at, former, ours, names, err));
+    return ok ? names : NULL;
+}
+
+bool deliver_wait(flow_attempt *at, const char *name, flow_error *err)
+{
+    return current_way(at)->wait(at, name, err);
+}
+
+bool deliver_remove(flow_attempt *at, const cJSON *names, flow_error *err)
+{
+    const delivery *former = former_way(at);
+    if (json_count(names) == 0)
+        return true;
+    return (!former || former->remove(at, names, err)) && current_way(at)->remove(at, names, err);
+}
+
+bool deliver_wait_removed(flow_attempt *at, const cJSON *names, flow_error *err)
+{
+    const delivery *former = former_way(at);
+    JSON_EACH (name, names) {
+        if (!current_way(at)->wait_removed(at, json_text(name), err) ||
+            (former && !former->wait_removed(at, json_text(name), err)))
+            return false;
+    }
+    return true;
+}

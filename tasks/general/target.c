@@ -1,0 +1,35 @@
+#include "tasks/general/target.h"
+
+#include "tasks/base/text.h"
+#include "tasks/shoot/access.h"
+
+bool target_check(const flow_source *value, flow_error *err)
+{
+    return text_among(value->text, TEXTS("shoot", "seed")) ||
+           flow_fail(err, FLOW_INVALID, "\"%s\" is neither shoot nor seed", value->text);
+}
+
+kube_client *target_client(flow_attempt *at, flow_error *err)
+{
+    const shoot *s = shoot_of(at);
+    if (text_equal(flow_param_text(at, "target"), "seed"))
+        return s->seed;
+
+    if (!s->spec)
+        flow_fail(err, FLOW_PERMANENT, "this run has no shoot; name one with --shoot, or set `target = seed`");
+    else if (s->hibernated)
+        flow_fail(err, FLOW_PERMANENT, "the shoot is asleep; give this task `when = not hibernated`");
+    else
+        return shoot_client(at, err);
+    return NULL;
+}
+
+bool target_place(flow_attempt *at, kube_client *client, kube_ref *ref, flow_error *err)
+{
+    const shoot *s = shoot_of(at);
+    bool namespaced = false;
+    if (!kube_namespaced(at, client, *ref, &namespaced, err))
+        return false;
+    ref->namespace = namespaced ? text_or(ref->namespace, s->spec && client == s->seed ? s->ns : "default") : NULL;
+    return true;
+}

@@ -1,0 +1,21 @@
+/* The cluster and the namespace that Apply and WaitFor act on. */
+#ifndef TASKS_GENERAL_TARGET_H
+#define TASKS_GENERAL_TARGET_H
+
+#include "tasks/shoot/shoot.h"
+
+bool target_check(const flow_source *value, flow_error *err);
+
+#define TARGET_PARAM \
+    { \
+        .name = "target", .help = "The cluster: shoot or seed.", .fallback = "shoot", .check = target_check \
+    }
+
+/* The run's client for the task's `target`. */
+kube_client *target_client(flow_attempt *at, flow_error *err);
+
+/* Drops the namespace of a cluster-scoped kind, and fills in a missing one: the control plane's in the seed of a run
+ * with a shoot, else `default`. */
+bool target_place(flow_attempt *at, kube_client *client, kube_ref *ref, flow_error *err);
+
+#endif
