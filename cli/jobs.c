@@ -3,6 +3,7 @@
 #include "cli/objects.h"
 #include "tasks/base/cron.h"
 #include "tasks/base/text.h"
+#include "tasks/shoot/names.h"
 #include "tasks/shoot/session.h"
 #include "tasks/shoot/workload.h"
 
@@ -14,7 +15,6 @@
 
 enum {
     CRON_JOB_NAME_LIMIT = 52,
-    LABEL_LIMIT = 63,
     SHARD_LIMIT = 100000, /* of an Indexed Job */
     DEADLINE_SECONDS = 3600,
     KEPT_SECONDS = 24 * 3600,
@@ -74,16 +74,11 @@ static cJSON *job_spec(flow_arena *arena, const job *j)
         NODE("podFailurePolicy", failure_policy(arena, j)), NODE("template", pod_template(arena, j)));
 }
 
-static bool is_dns_label(const char *text, size_t size)
+static bool is_shoot_name(flow_arena *arena, const char *text)
 {
-    return size > 0 && size <= LABEL_LIMIT && strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789-") >= size &&
-           text[0] != '-' && text[size - 1] != '-';
-}
-
-static bool is_shoot_name(const char *text)
-{
-    const char *slash = strchr(text, '/'), *name = slash ? slash + 1 : text;
-    return is_dns_label(name, strlen(name)) && (!slash || is_dns_label(text, (size_t)(slash - text)));
+    const char *slash = strchr(text, '/');
+    return name_is_dns_label(slash ? slash + 1 : text) &&
+           (!slash || name_is_dns_label(flow_copy(arena, text, (size_t)(slash - text))));
 }
 
 static bool check_flags(const cli_context *cli, flow_error *err)
@@ -95,9 +90,9 @@ static bool check_flags(const cli_context *cli, flow_error *err)
     if (wake && (cli_given(cli, FLAG_SCHEDULE) || cli_given(cli, FLAG_SHARDS)))
         return flow_fail(
             err, FLOW_INVALID, "--wake prints a Job that runs once, so it takes no --schedule or --shards");
-    if (wake && !is_shoot_name(wake))
+    if (wake && !is_shoot_name(cli->arena, wake))
         return flow_fail(err, FLOW_INVALID, "--wake: \"%s\" is neither NAME nor NAMESPACE/NAME", wake);
-    if (namespace && !is_dns_label(namespace, strlen(namespace)))
+    if (namespace && !name_is_dns_label(namespace))
         return flow_fail(err, FLOW_INVALID, "--namespace: \"%s\" is not the name of a namespace", namespace);
     if (cli_number(cli, FLAG_SHARDS) > SHARD_LIMIT)
         return flow_fail(err, FLOW_INVALID, "--shards: an Indexed Job has at most %d pods", SHARD_LIMIT);

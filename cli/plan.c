@@ -1,6 +1,7 @@
 #include "cli/diff.h"
 #include "cli/dry_run.h"
 #include "cli/mask.h"
+#include "cli/objects.h"
 #include "cli/print.h"
 #include "tasks/base/text.h"
 #include "tasks/base/yaml.h"
@@ -76,18 +77,8 @@ static void print_plan_json(const cJSON *plan)
             ITEM(STR("action", actions[action_of(change)].name), STR("kind", ref.kind), STR("namespace", ref.namespace),
                 STR("name", ref.name), SPLICE(mask_change(arena, change))));
     }
-    cli_put(json_print(arena, JSON(arena, SPLICE(plan), NODE("changes", changes))));
-    cli_put("\n");
+    cli_put_json(arena, JSON(arena, SPLICE(plan), NODE("changes", changes)));
     flow_arena_free(arena);
-}
-
-static void print_unplanned(flow_arena *arena, const cJSON *tasks)
-{
-    flow_buffer names = {.arena = arena};
-    JSON_EACH (task, tasks)
-        flow_appendf(&names, "%s%s", names.size ? ", " : "", json_text(task));
-    if (names.size)
-        cli_print(stderr, STYLE_DIM, "Left out, as only a real run can do them: %s\n", names.text);
 }
 
 bool cli_plan(cli_context *cli, flow_error *err)
@@ -109,7 +100,9 @@ bool cli_plan(cli_context *cli, flow_error *err)
         }
         changing += changes;
     }
-    print_unplanned(cli->arena, JSON_AT(json_first(plans), "unplanned"));
+    const char *unplanned = cli_list(cli->arena, JSON_AT(json_first(plans), "unplanned"));
+    if (unplanned)
+        cli_print(stderr, STYLE_DIM, "Left out, as only a real run can do them: %s\n", unplanned);
     if (changing && cli_given(cli, FLAG_EXIT_CODE))
         cli_exit_with(cli, EXIT_CHANGES);
     if (!cli_fleet_verdict(fleet, err))

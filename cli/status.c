@@ -1,3 +1,4 @@
+#include "cli/objects.h"
 #include "cli/status_report.h"
 #include "cli/table.h"
 #include "tasks/base/text.h"
@@ -102,10 +103,7 @@ static void add_run_details(flow_arena *arena, cli_table *table, const cJSON *ru
             flow_format(arena, "%s, %s", JSON_TEXT(failure, "task"), moment(arena, JSON_TEXT(failure, "time"))));
         add_detail(table, "  Cause", STYLE_PLAIN, JSON_TEXT(failure, "cause"));
     }
-    flow_buffer skipped = {.arena = arena};
-    JSON_EACH (task, JSON_AT(run, "resumeSkips"))
-        flow_appendf(&skipped, "%s%s", skipped.size ? ", " : "", json_text(task));
-    add_detail(table, "A resume skips", STYLE_PLAIN, skipped.text);
+    add_detail(table, "A resume skips", STYLE_PLAIN, cli_list(arena, JSON_AT(run, "resumeSkips")));
 }
 
 static void print_details(flow_arena *arena, const cJSON *report)
@@ -127,10 +125,10 @@ static void print_details(flow_arena *arena, const cJSON *report)
         add_detail(table, "First expiry", STYLE_PLAIN,
             flow_format(arena, "%s, Secret %s", moment(arena, JSON_TEXT(certificate, "expires")),
                 JSON_TEXT(certificate, "secret")));
-    JSON_EACH (old, JSON_AT(report, "nodesOfOldPools"))
+    JSON_EACH (pool, JSON_AT(report, "oldPools"))
         add_detail(table, "Old pool", STYLE_YELLOW,
-            flow_format(arena, "%s at %s is kept for Node %s", JSON_TEXT(old, "pool"), JSON_TEXT(old, "version"),
-                JSON_TEXT(old, "node")));
+            flow_format(arena, "%s at %s, kept for %s", JSON_TEXT(pool, "name"), JSON_TEXT(pool, "version"),
+                cli_list(arena, JSON_AT(pool, "nodes"))));
     JSON_EACH (problem, JSON_AT(report, "problems"))
         add_detail(table, "Problem", STYLE_RED, json_text(problem));
     cli_table_print(table, stdout);
@@ -161,7 +159,7 @@ bool cli_status(cli_context *cli, flow_error *err)
     const cJSON *reports = cli_collect(fleet, status_report, cli);
     JSON_EACH (report, reports) {
         if (cli_wants_json(cli))
-            cli_put(flow_format(cli->arena, "%s\n", json_print(cli->arena, report)));
+            cli_put_json(cli->arena, report);
         if (cli_given(cli, FLAG_CHECK) && !JSON_TRUE(report, "healthy"))
             cli_exit_with(cli, EXIT_FAILED);
     }

@@ -1,13 +1,11 @@
 #include "cli/status_report.h"
 
 #include "tasks/base/text.h"
+#include "tasks/proxy/pools.h"
 #include "tasks/shoot/access.h"
 #include "tasks/shoot/keys.h"
 #include "tasks/shoot/notes.h"
 #include "tasks/shoot/workload.h"
-
-#define POOL_LABEL "worker.gardener.cloud/pool"
-#define POOL_VERSION_LABEL "worker.gardener.cloud/kubernetes-version"
 
 /* A shoot that does not answer is a finding, and must not hold up the report for long. */
 static const flow_time SHOOT_PATIENCE = 5 * FLOW_SECOND;
@@ -125,28 +123,16 @@ static void add_last_run(report *r)
         json_add(arena, r->problems, TEXT("the last run failed"));
 }
 
-static bool in_manifest(const shoot_spec *spec, const char *pool, version pool_version)
+static bool add_old_pools(flow_attempt *at, report *r, flow_error *err)
 {
-    for (size_t i = 0; i < spec->pool_count; i++) {
-        if (text_equal(spec->pools[i].name, pool) && version_compare(spec->pools[i].version, pool_version) == 0)
-            return true;
-    }
-    return false;
-}
-
-static bool add_old_pools(flow_attempt *at, void *user, const cJSON *nodes, flow_error *err)
-{
-    (void)at;
-    report *r = user;
-    JSON_EACH (node, nodes) {
-        const char *pool = kube_label(node, POOL_LABEL), *label = kube_label(node, POOL_VERSION_LABEL);
-        version parsed;
-        if (pool && label && version_parse(label, &parsed, err) && !in_manifest(r->s->spec, pool, parsed) &&
-            !json_find(r->old_pools, "node", kube_name(node)))
+    const cJSON *pools = proxy_pools(at, err);
+    JSON_EACH (pool, pools) {
+        if (!JSON_TRUE(pool, "declared"))
             json_add(r->arena, r->old_pools,
-                ITEM(STR("node", kube_name(node)), STR("pool", pool), STR("version", version_text(r->arena, parsed))));
+                ITEM(STR("name", JSON_TEXT(pool, "name")), STR("version", JSON_TEXT(pool, "version")),
+                    NODE("nodes", JSON_AT(pool, "nodes"))));
     }
-    return true;
+    return pools != NULL;
 }
 
 static bool add_shoot_side(flow_attempt *at, report *r, flow_error *err)
@@ -161,7 +147,7 @@ static bool add_shoot_side(flow_attempt *at, report *r, flow_error *err)
     JSON_EACH (proxy, proxies)
         add_component(r, kube_name(proxy), JSON_INTEGER(proxy, "status", "numberReady"),
             JSON_INTEGER(proxy, "status", "desiredNumberScheduled"), rollout_problem(r->arena, proxy));
-    return proxies && kube_each(at, client, KUBE_ALL(KUBE_NODE, NULL, POOL_LABEL), add_old_pools, r, err);
+    return proxies && add_old_pools(at, r, err);
 }
 
 static void ask_the_shoot(report *r)
@@ -196,5 +182,5 @@ cJSON *status_report(const void *user, shoot_session *session, flow_arena *arena
     return JSON(arena, STR("shoot", session->label), STR("controlPlane", r.s->ns), STR("state", state_of(r.s)),
         STR("stateCause", session->sleep_cause), STR("stateSince", timestamp(arena, session->sleep_since)),
         BOOL("healthy", json_count(r.problems) == 0), NODE("problems", r.problems), NODE("components", r.components),
-        SPLICE(r.findings), NODE("nodesOfOldPools", r.old_pools));
+        SPLICE(r.findings), NODE("oldPools", r.old_pools));
 }
