@@ -115,17 +115,15 @@ static bool replace_record(flow_store *store, const char *bytes, size_t size, fl
     return sync_folder(self->folder, err);
 }
 
-static bool map_window(file_store *self, flow_error *err)
+static char *map_window(const file_store *self, flow_error *err)
 {
     off_t start = (off_t)(self->size - self->size % WINDOW_SIZE);
     int cause = posix_fallocate(self->file, start, WINDOW_SIZE);
-    if (cause != 0)
-        return fail_on(self->path, cause, err);
-    void *window = mmap(NULL, WINDOW_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, self->file, start);
-    if (window == MAP_FAILED)
-        return fail_on(self->path, errno, err);
-    self->window = window;
-    return true;
+    void *window = cause ? MAP_FAILED : mmap(NULL, WINDOW_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, self->file, start);
+    if (window != MAP_FAILED)
+        return window;
+    fail_on(self->path, cause ? cause : errno, err);
+    return NULL;
 }
 
 /* Byte by byte and in order, so that a kill leaves a torn tail and never a hole. */
@@ -133,7 +131,8 @@ static bool append_to_record(flow_store *store, const char *bytes, size_t size, 
 {
     file_store *self = (file_store *)store;
     while (size > 0) {
-        if (!self->window && !map_window(self, err))
+        self->window = self->window ? self->window : map_window(self, err);
+        if (!self->window)
             return false;
         size_t room = WINDOW_SIZE - self->size % WINDOW_SIZE, count = size < room ? size : room;
         volatile char *out = self->window + self->size % WINDOW_SIZE;

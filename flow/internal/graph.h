@@ -10,7 +10,7 @@
 #include <sys/types.h>
 
 enum {
-    FLOW_MAX_TEXT = 96 << 20, /* of all of a graph's files together */
+    FLOW_MAX_TEXT = 80 << 20, /* of all of a graph's files together */
     FLOW_MAX_FILES = 1000,
     FLOW_MAX_INCLUDE_DEPTH = 32,
     FLOW_MAX_TASKS = 1 << 20,

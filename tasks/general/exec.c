@@ -4,7 +4,7 @@
 
 static const char *const *environment(flow_attempt *at, flow_error *err)
 {
-    const char *const *of_shoot = shoot_of(at) ? shoot_environment(at, err) : (const char *[]){NULL};
+    const char *const *of_shoot = shoot_environment(at, err);
     if (!of_shoot)
         return NULL;
     size_t count = 0;
@@ -22,8 +22,7 @@ static bool exec_command(flow_attempt *at, flow_error *err)
     const char *argv[] = {"/bin/sh", "-c", flow_param_text(at, "command"), NULL};
     process_spec spec = {.argv = argv, .env = environment(at, err)};
     bool ok = spec.env && process_run(at, &spec, err);
-    if (shoot_of(at))
-        shoot_forget(at); /* the command may have changed what the clients have read */
+    shoot_forget(at); /* the command may have changed what the clients have read */
     return ok;
 }
 

@@ -10,12 +10,12 @@ from typing import Callable, Iterator
 
 from harness import ROOT
 
-from . import fleet, reconcile, wake
+from . import engine, fleet, reconcile, wake
 from .figures import HEADING, Figure
 from .stage import Stage
 
 Row = Callable[[Stage], Iterator[Figure]]
-OFFLINE: dict[str, Row] = {}
+OFFLINE: dict[str, Row] = {"engine": engine.engine}
 IN_SANDBOX: dict[str, Row] = {"unchanged": reconcile.unchanged, "first": reconcile.first, "wake": wake.wake,
                               "reaction": wake.reaction, "fleet": fleet.fleet}
 ROWS = OFFLINE | IN_SANDBOX

@@ -37,7 +37,7 @@ static inline int close_arena(void **state)
 
 #define assert_contains(text, part) \
     do { \
-        const char *haystack = text, *needle = part; \
+        const char *haystack = (text), *needle = (part); \
         if (!haystack || !strstr(haystack, needle)) \
             fail_msg("\"%s\" is not in \"%s\"", needle, haystack ? haystack : "(NULL)"); \
     } while (0)

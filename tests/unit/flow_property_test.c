@@ -1,5 +1,5 @@
 /* Random graphs with random failures, timeouts and kills, each run until it succeeds and checked against a model.
- * FLOWRUN_PROPERTY_GRAPHS sets how many, and FLOWRUN_PROPERTY_SEED the first one's seed. */
+ * FLOWRUN_TEST_CAMPAIGNS asks for many more of them, and FLOWRUN_TEST_SEED sets the first one's seed. */
 #include "tests/unit/flow_stage.h"
 
 typedef uint64_t task_set;
@@ -142,15 +142,11 @@ static bool run_once(unsigned long seed, bool troubled)
     return ok && !stage.killed;
 }
 
-static unsigned long setting(const char *name, unsigned long fallback)
-{
-    const char *text = getenv(name);
-    return text ? strtoul(text, NULL, 10) : fallback;
-}
-
 TEST(random_graphs_keep_every_promise)
 {
-    unsigned long first = setting("FLOWRUN_PROPERTY_SEED", 1), count = setting("FLOWRUN_PROPERTY_GRAPHS", 150);
+    const char *seed_text = getenv("FLOWRUN_TEST_SEED");
+    unsigned long first = seed_text ? strtoul(seed_text, NULL, 10) : 1;
+    unsigned long count = getenv("FLOWRUN_TEST_CAMPAIGNS") ? 10000 : 200;
     unsigned long runs = 0, kills = 0;
     for (unsigned long seed = first; seed < first + count; seed++) {
         close_arena(NULL);
