@@ -94,6 +94,21 @@ static void join_surrogates(flow_arena *arena, yaml_piece *piece)
     piece->size = out.size;
 }
 
+/* libyaml refuses a tab at the start of a line even where it indents nothing: in JSON, a comment or a blank line. */
+static void replace_idle_tabs(flow_arena *arena, yaml_piece *piece, bool json)
+{
+    if (!memchr(piece->text, '\t', piece->size))
+        return;
+    char *copy = flow_copy(arena, piece->text, piece->size);
+    for (char *line = copy; *line; line += *line == '\n') {
+        size_t indent = *line == '\t' ? strspn(line, " \t") : 0;
+        if (json || strchr("#\n", line[indent]))
+            memset(line, ' ', indent);
+        line = strchrnul(line, '\n');
+    }
+    piece->text = copy;
+}
+
 yaml_piece yaml_split(flow_arena *arena, yaml_splitter *splitter)
 {
     yaml_piece piece = {.text = splitter->rest, .lines_before = splitter->lines};
@@ -102,6 +117,7 @@ yaml_piece yaml_split(flow_arena *arena, yaml_splitter *splitter)
     skip_document(splitter, json ? start : NULL);
     piece.size = (size_t)(splitter->rest - piece.text);
     piece.confidential = mentions_credential(piece.text, splitter->rest);
+    replace_idle_tabs(arena, &piece, json);
     if (json)
         join_surrogates(arena, &piece);
     return piece;
