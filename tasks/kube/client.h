@@ -23,11 +23,11 @@ const kube_config *kube_cluster_config(const kube_cluster *cluster);
 typedef struct kube_lease kube_lease;
 
 typedef struct {
-    /* Reads in this namespace are answered from one list for each kind, which the client's own writes and waits keep
-     * current. A list is trusted for a second, and never after a failed request. */
+    /* Reads in this namespace are answered from one list for each kind. What was read, here or elsewhere, is trusted
+     * for a second, but not past the client's own write, wait or failed request. */
     const char *home;
-    /* The cluster holds much that is not ours: list only what has KUBE_MANAGED, and do so for cluster-scoped kinds too.
-     */
+    /* The cluster holds much that is not ours: those lists hold only what has KUBE_MANAGED, and serve cluster-scoped
+     * kinds too. Other objects, and selectors without KUBE_MANAGED, cost a request each. */
     bool shared;
     /* Collect writes, read them back over the cluster, and end waits at once. */
     bool dry;
@@ -63,11 +63,15 @@ const char *kube_read_path(flow_attempt *at, kube_client *client, const char *pa
 bool kube_apply(flow_attempt *at, kube_client *client, const cJSON *objects, flow_error *err);
 /* Creates an object that must never be replaced. Returns it or, if one of that name exists, that one. */
 cJSON *kube_create(flow_attempt *at, kube_client *client, const cJSON *object, flow_error *err);
-/* JSON merge patches, one or an array, each naming its object by apiVersion, kind and metadata. A missing object is an
- * error; a patch that would change nothing is not sent. */
+/* JSON merge patches, one or an array, each naming its object by apiVersion, kind and metadata. A missing object is a
+ * transient error, as is a metadata.resourceVersion or uid that no longer holds. A patch that would change nothing is
+ * not sent. */
 bool kube_patch(flow_attempt *at, kube_client *client, const cJSON *patches, flow_error *err);
 /* Sets the replicas where they differ. A missing object is an error. */
 bool kube_scale(flow_attempt *at, kube_client *client, kube_ref ref, int64_t replicas, flow_error *err);
+/* Has the server store live objects again, as after a change of its encryption key. That is not reported as a change.
+ */
+bool kube_touch(flow_attempt *at, kube_client *client, const cJSON *objects, flow_error *err);
 
 /* Deletes live objects, one or an array, by uid. What is already gone counts as done. */
 bool kube_delete(flow_attempt *at, kube_client *client, const cJSON *objects, flow_error *err);
@@ -91,6 +95,7 @@ typedef struct {
  * their last state and, for workloads, the complaint of their pods (image pull, crash log, unbound volume). */
 bool kube_wait(flow_attempt *at, kube_client *client, kube_ref ref, kube_goal goal, flow_error *err);
 
+kube_pending kube_exists;     /* there is at least one */
 kube_pending kube_gone;       /* nothing is left */
 kube_pending kube_rolled_out; /* Deployments, StatefulSets and DaemonSets: at least one, each with all replicas current
                                  and ready */
@@ -101,7 +106,7 @@ kube_pending kube_pods_settled; /* no pod that still runs is being deleted */
  * laid over it, or absent for a deletion}. Bookkeeping (status, managedFields, versions, the intent hash) is left out
  * of both. */
 cJSON *kube_dry_changes(flow_arena *arena, kube_client *client);
-/* Lets a dry client read an object as if the cluster held it; it is no change. A Service that a dry client creates
+/* Lets a dry client read an object as if the cluster held it; it is no change. A Service that a dry client writes
  * reads back with stand-ins for what a cluster allocates: address 192.0.2.1 and node port 30000. */
 void kube_dry_assume(kube_client *client, const cJSON *object);
 

@@ -2,7 +2,7 @@
 #ifndef TASKS_KUBE_CONFIG_H
 #define TASKS_KUBE_CONFIG_H
 
-#include "flow/arena.h"
+#include "tasks/base/json.h"
 
 typedef struct {
     const char *server;          /* https://host:port, perhaps with a path */
@@ -10,7 +10,14 @@ typedef struct {
     const char *ca;              /* PEM; NULL for the system's roots */
     const char *certificate, *key;
     const char *token;
-    const char *namespace; /* of the context or the pod; or NULL */
+    const char *token_file; /* read again every minute and after a 401; it beats `token` */
+    const char *namespace;  /* of the context or the pod; or NULL */
+
+    /* Only from kube_config_load, and not printed. */
+    bool insecure;
+    const char *proxy_url;
+    const cJSON *exec;          /* {"apiVersion", "argv", "env", "installHint"} */
+    const cJSON *impersonation; /* an array of header lines */
 } kube_config;
 
 /* Finds the configuration as kubectl does: `path`, else $KUBECONFIG, else ~/.kube/config, else the pod's own service

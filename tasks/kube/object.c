@@ -102,6 +102,16 @@ static int by_key(const void *a, const void *b)
     return strcmp((*(const cJSON *const *)a)->string, (*(const cJSON *const *)b)->string);
 }
 
+const cJSON **kube_sorted_members(flow_arena *arena, const cJSON *map)
+{
+    const cJSON **members = FLOW_NEW(arena, const cJSON *, json_count(map) + 1);
+    size_t count = 0;
+    JSON_EACH (member, map)
+        members[count++] = member;
+    qsort(members, count, sizeof(const cJSON *), by_key);
+    return members;
+}
+
 static const char *value_hash(flow_arena *arena, const char *text, bool encoded)
 {
     size_t size = strlen(text);
@@ -112,17 +122,10 @@ static const char *value_hash(flow_arena *arena, const char *text, bool encoded)
 /* The hash of the values' hashes, in the order of their keys. */
 static const char *data_hash(flow_arena *arena, const cJSON *object)
 {
-    const cJSON *data = JSON_AT(object, "data");
-    const cJSON **entries = FLOW_NEW(arena, const cJSON *, json_count(data));
-    size_t count = 0;
-    JSON_EACH (entry, data)
-        entries[count++] = entry;
-    qsort(entries, count, sizeof(const cJSON *), by_key);
-
     bool encoded = text_equal(JSON_TEXT(object, "kind"), "Secret");
     flow_buffer hashes = {.arena = arena};
-    for (size_t i = 0; i < count; i++)
-        flow_appendf(&hashes, "%s", value_hash(arena, text_or(json_text(entries[i]), ""), encoded));
+    for (const cJSON **entry = kube_sorted_members(arena, JSON_AT(object, "data")); *entry; entry++)
+        flow_appendf(&hashes, "%s", value_hash(arena, text_or(json_text(*entry), ""), encoded));
     return text_sha256(arena, text_or(hashes.text, ""), hashes.size);
 }
 

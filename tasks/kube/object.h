@@ -41,6 +41,7 @@ typedef struct {
 #define KUBE_ROLE_BINDING "rbac.authorization.k8s.io/v1", "RoleBinding"
 #define KUBE_CLUSTER_ROLE "rbac.authorization.k8s.io/v1", "ClusterRole"
 #define KUBE_CLUSTER_ROLE_BINDING "rbac.authorization.k8s.io/v1", "ClusterRoleBinding"
+#define KUBE_CRD "apiextensions.k8s.io/v1", "CustomResourceDefinition"
 #define KUBE_VPA "autoscaling.k8s.io/v1", "VerticalPodAutoscaler"
 #define KUBE_HVPA "autoscaling.k8s.io/v1alpha1", "Hvpa"
 #define KUBE_MANAGED_RESOURCE "resources.gardener.cloud/v1alpha1", "ManagedResource"
@@ -70,6 +71,8 @@ const char *kube_annotation(const cJSON *object, const char *key);
 const cJSON *kube_condition(const cJSON *object, const char *type);
 /* The item of an array of objects, or NULL. */
 cJSON *kube_named(const cJSON *objects, const char *name);
+/* A map's members in the order of their keys; NULL-ended. */
+const cJSON **kube_sorted_members(flow_arena *arena, const cJSON *map);
 
 /* An object of plain strings, encoded for a Secret's `data`. */
 cJSON *kube_secret_data(flow_arena *arena, const cJSON *plain);

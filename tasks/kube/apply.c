@@ -1,0 +1,163 @@
+/* Server-side apply, and creating what must never be replaced. */
+#include "tasks/base/text.h"
+#include "tasks/kube/internal/client.h"
+#include "tasks/kube/internal/intent.h"
+
+static const char *still_being_deleted(flow_arena *arena, const cJSON *objects, const void *user)
+{
+    return JSON_AT(json_first(objects), "metadata", "deletionTimestamp") ? kube_gone(arena, objects, user) : NULL;
+}
+
+/* Whatever is written to an object that is being deleted would vanish with it. */
+static bool read_lasting(flow_attempt *at, kube_client *client, kube_ref ref, cJSON **live, flow_error *err)
+{
+    if (!kube_get(at, client, ref, live, err))
+        return false;
+    if (!JSON_AT(*live, "metadata", "deletionTimestamp"))
+        return true;
+    *live = NULL;
+    return client->options.dry ||
+           (kube_wait(at, client, ref, KUBE_UNTIL(still_being_deleted), err) && kube_get(at, client, ref, live, err));
+}
+
+static bool differs_in(const cJSON *live, const cJSON *after, const char *const *keys)
+{
+    for (; *keys; keys++)
+        if (!json_equal(JSON_AT(live, *keys), JSON_AT(after, *keys)))
+            return true;
+    return false;
+}
+
+/* Only kinds that hold nothing beyond our intent. For any other, the server's refusal names the immutable field. */
+static bool must_be_replaced(const cJSON *live, const cJSON *after)
+{
+    kube_ref ref = kube_ref_of(live);
+    if (!live || kube_annotation(after, KUBE_ADOPTED_ANNOTATION))
+        return false;
+    if (text_starts(ref.api_version, "rbac.authorization.k8s.io/"))
+        return differs_in(live, after, TEXTS("roleRef"));
+    if (!text_equal(ref.api_version, "v1") || !text_among(ref.kind, TEXTS("Secret", "ConfigMap")))
+        return false;
+    return differs_in(
+        live, after, JSON_TRUE(live, "immutable") ? TEXTS("type", "data", "binaryData", "immutable") : TEXTS("type"));
+}
+
+/* Leaves the object's new version in `version`. */
+static bool store_claim(kube_caller caller, const cJSON *live, const char *path, const char **version, flow_error *err)
+{
+    kube_request request = {.method = "PATCH",
+        .path = path,
+        .content_type = KUBE_MERGE_PATCH,
+        .body = JSON(caller.arena,
+            OBJ("metadata",
+                STR("resourceVersion", *version ? *version : JSON_TEXT(live, "metadata", "resourceVersion")),
+                NODE("managedFields", JSON_AT(live, "metadata", "managedFields"))))};
+    if (!kube_send(caller, &request, err))
+        return false;
+    *version = JSON_TEXT(request.reply.json, "metadata", "resourceVersion");
+    return true;
+}
+
+/* What has to happen before the apply itself can bring the object in line. */
+static bool clear_the_way(
+    flow_attempt *at, kube_client *client, kube_write *write, bool replace, const char **version, flow_error *err)
+{
+    if (replace) {
+        *version = NULL;
+        return kube_delete(at, client, write->live, err) &&
+               read_lasting(at, client, kube_ref_of(write->change), &write->live, err);
+    }
+    bool stored = store_claim(kube_caller_of(at, client), write->live, write->request.path, version, err);
+    kube_forget(client);
+    return stored;
+}
+
+static bool prepare_apply(flow_attempt *at, kube_client *client, kube_write *write, flow_error *err)
+{
+    flow_arena *arena = flow_arena_of(at);
+    kube_ref ref = kube_ref_of(write->change);
+    bool namespaced = false;
+    if (!kube_namespaced(at, client, ref, &namespaced, err) || !read_lasting(at, client, ref, &write->live, err))
+        return false;
+
+    cJSON *intent = kube_intent(arena, write->change, write->live);
+    if (!namespaced)
+        json_remove(JSON_AT(intent, "metadata"), "namespace");
+    bool claimed = kube_claim_strays(arena, write->live, intent);
+    const cJSON *after = kube_predict(arena, write->live, intent);
+    if (json_equal(after, write->live))
+        return true;
+    if (client->options.dry) {
+        kube_dry_write(client, write->live, kube_predict, intent);
+        return true;
+    }
+
+    const char *version = write->live ? JSON_TEXT(write->change, "metadata", "resourceVersion") : NULL;
+    write->pinned = version != NULL;
+    write->request.path = kube_write_path(kube_caller_of(at, client), ref, err);
+    bool replace = must_be_replaced(write->live, after);
+    if (!write->request.path || ((replace || claimed) && !clear_the_way(at, client, write, replace, &version, err)))
+        return false;
+
+    kube_merge(arena, intent,
+        JSON(arena, OBJ("metadata", STR("uid", JSON_TEXT(write->live, "metadata", "uid")),
+                        STR("resourceVersion", write->pinned ? version : NULL))));
+    write->request = (kube_request){.method = "PATCH",
+        .path = flow_format(arena, "%s&force=true&fieldValidation=Strict", write->request.path),
+        .body = intent,
+        .content_type = KUBE_APPLY_PATCH};
+    return true;
+}
+
+bool kube_apply(flow_attempt *at, kube_client *client, const cJSON *objects, flow_error *err)
+{
+    static const kube_writer applier = {.verb = "apply", .report = "updated", .prepare = prepare_apply};
+    flow_arena *arena = flow_arena_of(at);
+    objects = kube_as_array(arena, objects);
+    if (!json_find(objects, "kind", "Namespace"))
+        return kube_write_all(at, client, &applier, objects, err);
+
+    cJSON *namespaces = JSON_ARRAY(arena, NOTHING), *rest = JSON_ARRAY(arena, NOTHING);
+    JSON_EACH (object, objects)
+        json_add(arena, text_equal(JSON_TEXT(object, "kind"), "Namespace") ? namespaces : rest, ELEMENT(object));
+    return kube_write_all(at, client, &applier, namespaces, err) && kube_write_all(at, client, &applier, rest, err);
+}
+
+static cJSON *unless_present(flow_arena *arena, const cJSON *current, const cJSON *object)
+{
+    return json_copy(arena, current ? current : object);
+}
+
+/* If somebody else was first, the result is theirs. */
+static bool create(flow_attempt *at, kube_client *client, const cJSON *object, cJSON **result, flow_error *err)
+{
+    kube_caller caller = kube_caller_of(at, client);
+    kube_ref ref = kube_ref_of(object);
+    kube_reply reply;
+    bool created = kube_put(caller, object, &reply, err);
+    kube_forget_kind(client, created ? ref.kind : NULL);
+    if (!created)
+        return ref.name && reply.outcome == KUBE_CONFLICT && kube_fetch(caller, ref, result, err) && *result;
+    *result = reply.json;
+    flow_changed(at, "created %s", kube_describe(caller.arena, kube_ref_of(*result)));
+    return true;
+}
+
+cJSON *kube_create(flow_attempt *at, kube_client *client, const cJSON *object, flow_error *err)
+{
+    flow_arena *arena = flow_arena_of(at);
+    kube_ref ref = kube_ref_of(object);
+    cJSON *result = NULL, *labelled = kube_essence(arena, object);
+    if (ref.name && (!kube_get(at, client, ref, &result, err) || result))
+        return result;
+    kube_merge(arena, labelled, JSON(arena, LABELS(STR(KUBE_MANAGED_LABEL, KUBE_MANAGER))));
+    if (client->options.dry) {
+        kube_dry_write(client, NULL, unless_present, labelled);
+        return ref.name && kube_get(at, client, ref, &result, err) ? result : labelled;
+    }
+    if (!create(at, client, labelled, &result, err)) {
+        flow_wrap(err, "create %s", kube_describe(arena, ref));
+        return NULL;
+    }
+    return result;
+}

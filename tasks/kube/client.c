@@ -1,0 +1,117 @@
+/* A client, and its reads. */
+#include "tasks/kube/internal/client.h"
+
+#include "tasks/base/text.h"
+
+#include <string.h>
+
+static void release(void *pointer)
+{
+    kube_client *client = pointer;
+    kube_forget(client);
+    flow_arena_free(client->arena);
+}
+
+kube_client *kube_client_new(flow_arena *arena, kube_cluster *cluster, kube_client_options options)
+{
+    flow_arena *own = flow_arena_new();
+    kube_client *client = FLOW_NEW(own, kube_client, 1);
+    options.home = options.home ? flow_format(own, "%s", options.home) : NULL;
+    *client = (kube_client){.cluster = cluster,
+        .options = options,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .loaded = PTHREAD_COND_INITIALIZER,
+        .arena = own,
+        .overlay = JSON(own, NOTHING)};
+    flow_defer(arena, release, client);
+    return client;
+}
+
+kube_caller kube_caller_of(flow_attempt *at, const kube_client *client)
+{
+    return (kube_caller){at, flow_arena_of(at), client->cluster, client->options.fence};
+}
+
+bool kube_namespaced(flow_attempt *at, kube_client *client, kube_ref ref, bool *namespaced, flow_error *err)
+{
+    kube_caller caller = kube_caller_of(at, client);
+    kube_resource resource;
+    if (!kube_resource_find(caller, ref, &resource, err))
+        return false;
+    *namespaced = resource.namespaced;
+    return resource.plural || client->options.dry || kube_unknown_kind(caller, ref, err);
+}
+
+/* Whether the one list of the kind that serves the home holds what `ref` names. */
+static bool at_home(kube_client_options options, kube_ref ref, kube_resource resource)
+{
+    if (!options.shared)
+        return resource.namespaced && text_equal(ref.namespace, options.home);
+    if (resource.namespaced && !text_equal(ref.namespace, options.home))
+        return false;
+    return ref.name || (ref.selector && strstr(ref.selector, KUBE_MANAGED));
+}
+
+static cJSON *read_live(flow_attempt *at, kube_client *client, kube_ref ref, flow_error *err)
+{
+    kube_resource resource;
+    if (!kube_resource_find(kube_caller_of(at, client), ref, &resource, err))
+        return NULL;
+    if (!client->cluster || !resource.plural)
+        return JSON_ARRAY(flow_arena_of(at), NOTHING);
+
+    bool shared = client->options.shared;
+    if (at_home(client->options, ref, resource)) {
+        kube_ref all = {ref.api_version, ref.kind, ref.namespace, .selector = shared ? KUBE_MANAGED : NULL};
+        cJSON *objects = kube_recall(at, client, all, ref, err);
+        bool may_be_foreign = objects && shared && ref.name && !json_count(objects);
+        if (!may_be_foreign)
+            return objects;
+    }
+    return kube_recall(at, client, ref, (kube_ref){0}, err);
+}
+
+cJSON *kube_list(flow_attempt *at, kube_client *client, kube_ref ref, flow_error *err)
+{
+    cJSON *objects = read_live(at, client, ref, err);
+    return objects && client->options.dry ? kube_dry_read(flow_arena_of(at), client, ref, objects) : objects;
+}
+
+bool kube_get(flow_attempt *at, kube_client *client, kube_ref ref, cJSON **object, flow_error *err)
+{
+    *object = NULL;
+    if (!ref.name)
+        return flow_fail(err, FLOW_PERMANENT, "a %s needs a name", text_or(ref.kind, "Kubernetes object"));
+    const cJSON *objects = kube_list(at, client, ref, err);
+    *object = json_first(objects);
+    return objects != NULL;
+}
+
+bool kube_each(flow_attempt *at, kube_client *client, kube_ref ref,
+    bool (*visit)(flow_attempt *at, void *user, const cJSON *page, flow_error *err), void *user, flow_error *err)
+{
+    if (client->options.dry) {
+        const cJSON *objects = kube_list(at, client, ref, err);
+        return objects && visit(at, user, objects, err);
+    }
+    kube_pager pager = {.ref = ref, .arena = flow_arena_of(at)};
+    bool ok = true;
+    do {
+        kube_caller caller = {.at = at, .arena = flow_arena_new(), .cluster = client->cluster};
+        const cJSON *page = kube_fetch_page(caller, &pager, err);
+        ok = page && visit(at, user, page, err);
+        flow_arena_free(caller.arena);
+    } while (ok && pager.next);
+    return ok;
+}
+
+const char *kube_read_path(flow_attempt *at, kube_client *client, const char *path, flow_error *err)
+{
+    if (!client->cluster)
+        return "";
+    kube_request request = {.path = path, .plain = true};
+    if (kube_send(kube_caller_of(at, client), &request, err))
+        return request.reply.text;
+    flow_wrap(err, "read %s", path);
+    return NULL;
+}

@@ -1,0 +1,120 @@
+/* What a client has read in the last second. Tasks that run together ask for the same things, so they share one
+ * request. A write drops what it touched instead of patching it, which no order of replies can get wrong. */
+#include "tasks/base/text.h"
+#include "tasks/kube/internal/client.h"
+
+#define TRUSTED_FOR FLOW_SECOND
+
+typedef struct kube_snapshot {
+    flow_arena *arena; /* while loading, the loader's */
+    const char *key, *kind;
+    const cJSON *objects;
+    bool loading;
+    flow_time expires; /* 0 once a write may have overtaken it */
+    struct kube_snapshot *next;
+} kube_snapshot;
+
+static void drop_expired(kube_client *client)
+{
+    flow_time now = flow_now();
+    for (kube_snapshot **place = &client->snapshots; *place;) {
+        kube_snapshot *snapshot = *place;
+        if (snapshot->loading || snapshot->expires > now) {
+            place = &snapshot->next;
+            continue;
+        }
+        *place = snapshot->next;
+        flow_arena_free(snapshot->arena);
+    }
+}
+
+static void expire(kube_client *client, const char *kind)
+{
+    for (kube_snapshot *snapshot = client->snapshots; snapshot; snapshot = snapshot->next)
+        if (!kind || text_equal(kind, snapshot->kind))
+            snapshot->expires = 0;
+}
+
+void kube_forget_kind(kube_client *client, const char *kind)
+{
+    pthread_mutex_lock(&client->lock);
+    expire(client, kind);
+    drop_expired(client);
+    pthread_mutex_unlock(&client->lock);
+}
+
+void kube_forget(kube_client *client)
+{
+    kube_forget_kind(client, NULL);
+}
+
+static kube_snapshot *find(kube_client *client, const char *key)
+{
+    drop_expired(client);
+    kube_snapshot *snapshot = client->snapshots;
+    while (snapshot && !(snapshot->expires && text_equal(snapshot->key, key)))
+        snapshot = snapshot->next;
+    return snapshot;
+}
+
+static const cJSON *fetch(kube_caller caller, kube_ref source, flow_error *err)
+{
+    cJSON *object = NULL;
+    if (!source.name)
+        return kube_fetch_all(caller, source, NULL, err);
+    return kube_fetch(caller, source, &object, err) ? JSON_ARRAY(caller.arena, ELEMENT(object)) : NULL;
+}
+
+/* Called with the lock held, which it gives up meanwhile. */
+static kube_snapshot *load(flow_attempt *at, kube_client *client, kube_ref source, const char *key, flow_error *err)
+{
+    flow_arena *arena = flow_arena_new();
+    kube_snapshot *snapshot = FLOW_NEW(arena, kube_snapshot, 1);
+    *snapshot = (kube_snapshot){.arena = arena,
+        .key = flow_format(arena, "%s", key),
+        .kind = flow_format(arena, "%s", source.kind),
+        .loading = true,
+        .expires = FLOW_NEVER,
+        .next = client->snapshots};
+    client->snapshots = snapshot;
+
+    pthread_mutex_unlock(&client->lock);
+    snapshot->objects = fetch((kube_caller){.at = at, .arena = arena, .cluster = client->cluster}, source, err);
+    pthread_mutex_lock(&client->lock);
+
+    snapshot->loading = false;
+    if (!snapshot->objects)
+        expire(client, NULL);
+    if (snapshot->expires)
+        snapshot->expires = flow_now() + TRUSTED_FOR;
+    pthread_cond_broadcast(&client->loaded);
+    return snapshot->objects ? snapshot : NULL;
+}
+
+static kube_snapshot *find_or_load(flow_attempt *at, kube_client *client, kube_ref source, flow_error *err)
+{
+    flow_arena *arena = flow_arena_of(at);
+    const char *what = kube_describe(arena, source), *key = flow_format(arena, "%s %s", source.api_version, what);
+    kube_snapshot *snapshot = find(client, key);
+    for (; snapshot && snapshot->loading; snapshot = find(client, key)) {
+        if (!kube_await(at, &client->loaded, &client->lock, err)) {
+            flow_wrap(err, "read %s: no answer from the %s at %s", what, client->cluster->name,
+                client->cluster->config.server);
+            return NULL;
+        }
+    }
+    return snapshot ? snapshot : load(at, client, source, key, err);
+}
+
+cJSON *kube_recall(flow_attempt *at, kube_client *client, kube_ref source, kube_ref wanted, flow_error *err)
+{
+    flow_arena *arena = flow_arena_of(at);
+    pthread_mutex_lock(&client->lock);
+    const kube_snapshot *snapshot = find_or_load(at, client, source, err);
+    cJSON *objects = snapshot ? JSON_ARRAY(arena, NOTHING) : NULL;
+    JSON_EACH (object, snapshot ? snapshot->objects : NULL)
+        if (kube_names(wanted, object))
+            json_add(arena, objects, ELEMENT(object));
+    pthread_mutex_unlock(&client->lock);
+    return objects;
+}

@@ -1,0 +1,131 @@
+/* What all writes share: they overlap, start again after a conflict, report their changes and collect their errors. */
+#include "tasks/base/text.h"
+#include "tasks/kube/internal/client.h"
+#include "tasks/kube/internal/intent.h"
+
+enum { ROUNDS = 4 };
+
+typedef struct {
+    flow_attempt *at;
+    kube_client *client;
+    const kube_writer *writer;
+    kube_write *writes; /* those still to be made */
+    size_t count;
+    bool failed;
+    flow_error *err;
+} job;
+
+const cJSON *kube_as_array(flow_arena *arena, const cJSON *objects)
+{
+    return cJSON_IsArray(objects) ? objects : JSON_ARRAY(arena, ELEMENT(objects));
+}
+
+const char *kube_write_path(kube_caller caller, kube_ref ref, flow_error *err)
+{
+    const char *path = kube_path(caller, ref, err);
+    return path ? flow_format(caller.arena, "%s?fieldManager=" KUBE_MANAGER, path) : NULL;
+}
+
+bool kube_put(kube_caller caller, const cJSON *object, kube_reply *reply, flow_error *err)
+{
+    kube_ref ref = kube_ref_of(object);
+    bool exists = JSON_AT(object, "metadata", "resourceVersion"), named = ref.name;
+    ref.name = exists ? ref.name : NULL;
+    kube_request request = {
+        .method = exists ? "PUT" : "POST", .path = kube_write_path(caller, ref, err), .body = object, .once = !named};
+    bool done = request.path && kube_send(caller, &request, err);
+    *reply = request.reply;
+    return done;
+}
+
+/* Trying again is pointless if any of the failures is permanent. */
+static void note_failure(job *j, const kube_write *write, flow_error *failure)
+{
+    flow_wrap(failure, "%s %s", j->writer->verb, kube_describe(flow_arena_of(j->at), kube_ref_of(write->change)));
+    if (!j->failed)
+        *j->err = *failure;
+    else if (failure->kind != FLOW_CANCELLED)
+        flow_fail(j->err, j->err->kind == FLOW_TRANSIENT ? failure->kind : j->err->kind, "%s; %s", j->err->message,
+            failure->message);
+    j->failed = true;
+}
+
+/* Keeps the writes that need a request. Reads tend to fail alike and slowly, so the first failure ends them. */
+static void prepare_all(job *j)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < j->count; i++) {
+        kube_write *write = &j->writes[i];
+        flow_error failure;
+        write->request.method = NULL;
+        if (!j->writer->prepare(j->at, j->client, write, &failure)) {
+            note_failure(j, write, &failure);
+            break;
+        }
+        if (write->request.method)
+            j->writes[kept++] = *write;
+    }
+    j->count = kept;
+}
+
+static void report(const job *j, const kube_write *write)
+{
+    const kube_reply *reply = &write->request.reply;
+    bool same = text_equal(
+        JSON_TEXT(reply->json, "metadata", "resourceVersion"), JSON_TEXT(write->live, "metadata", "resourceVersion"));
+    if (j->writer->report && !same)
+        flow_changed(j->at, "%s %s", reply->status == 201 ? "created" : j->writer->report,
+            kube_describe(flow_arena_of(j->at), kube_ref_of(write->change)));
+}
+
+/* Returns whether the write is over, for better or worse. */
+static bool conclude(job *j, const kube_write *write, bool last_round)
+{
+    const kube_reply *reply = &write->request.reply;
+    flow_error failure;
+    if (kube_check(reply, &failure)) {
+        kube_forget_kind(j->client, JSON_TEXT(write->change, "kind"));
+        report(j, write);
+        return true;
+    }
+    kube_forget(j->client);
+    if (reply->outcome == KUBE_CONFLICT && !write->pinned && !last_round)
+        return false;
+    if (reply->outcome != KUBE_NOT_FOUND || !j->writer->missing_is_done)
+        note_failure(j, write, &failure);
+    return true;
+}
+
+static void send_all(job *j, bool last_round)
+{
+    kube_request *requests = FLOW_NEW(flow_arena_of(j->at), kube_request, j->count);
+    for (size_t i = 0; i < j->count; i++)
+        requests[i] = j->writes[i].request;
+    kube_send_all(kube_caller_of(j->at, j->client), requests, j->count);
+
+    size_t kept = 0;
+    for (size_t i = 0; i < j->count; i++) {
+        j->writes[i].request = requests[i];
+        if (!conclude(j, &j->writes[i], last_round))
+            j->writes[kept++] = j->writes[i];
+    }
+    j->count = kept;
+}
+
+bool kube_write_all(
+    flow_attempt *at, kube_client *client, const kube_writer *writer, const cJSON *changes, flow_error *err)
+{
+    changes = kube_as_array(flow_arena_of(at), changes);
+    job j = {at, client, writer, FLOW_NEW(flow_arena_of(at), kube_write, json_count(changes)), .err = err};
+    JSON_EACH (change, changes) {
+        if (!kube_name(change))
+            return flow_fail(err, FLOW_PERMANENT, "%s %s: it has no metadata.name", writer->verb,
+                text_or(JSON_TEXT(change, "kind"), "an object"));
+        j.writes[j.count++].change = change;
+    }
+    for (int round = 1; j.count; round++) {
+        prepare_all(&j);
+        send_all(&j, round == ROUNDS);
+    }
+    return !j.failed;
+}
