@@ -191,8 +191,7 @@ static const char *suspicion(flow_arena *arena, const place *object, const char 
     }
     if (find_member(object->rule, miss.best))
         return flow_near_miss_hint(arena, &miss);
-    return object->parent && !object->rule->quiet && find_member(object->parent->rule, key) ? "; it is indented too far"
-                                                                                            : NULL;
+    return object->parent && find_member(object->parent->rule, key) ? "; it is indented too far" : NULL;
 }
 
 static bool drop_member(decoder *d, const place *at)

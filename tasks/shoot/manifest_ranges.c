@@ -48,12 +48,16 @@ static bool check_services(const shoot_manifest *manifest, const char *services,
 static bool check_node_mask(const shoot_manifest *manifest, const char *pods, flow_error *err)
 {
     const char *const *path = TEXTS("spec", "kubernetes", "kubeControllerManager", "nodeCIDRMaskSize");
-    unsigned mask = (unsigned)json_integer(json_at(manifest->shoot, path));
+    const cJSON *field = json_at(manifest->shoot, path);
+    unsigned usual = network_is_ipv6(pods) ? 64 : 24;
+    unsigned mask = field ? (unsigned)json_integer(field) : usual;
     unsigned least = network_prefix_length(pods);
     unsigned most = network_is_ipv6(pods) && least + MOST_NODE_BITS < 128 ? least + MOST_NODE_BITS : address_bits(pods);
-    return !mask || (mask >= least && mask <= most) ||
-           schema_fail(err, schema_near(manifest->origin, path),
-               "nodeCIDRMaskSize must be from %u to %u for the pod range %s", least, most, pods);
+    if (mask >= least && mask <= most)
+        return true;
+    return schema_fail(err, field ? schema_near(manifest->origin, path) : origin_of(manifest, PODS),
+        "the pod range %s needs a kubeControllerManager.nodeCIDRMaskSize from %u to %u, not %u", pods, least, most,
+        mask);
 }
 
 /* Passes over a range that is NULL. */

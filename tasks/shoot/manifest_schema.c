@@ -60,7 +60,7 @@ static const schema metadata[] = {
     {"name", IS_TEXT(format_dns_label), .required = true},
     {"namespace", IS_TEXT(format_dns_label)},
     {"uid", IS_TEXT(format_label_value)},
-    {"annotations", IS_OBJECT(annotations), .quiet = true},
+    {"annotations", IS_OBJECT(annotations), .quiet = true, .inert = TEXTS("name", "namespace", "uid")},
     {0},
 };
 

@@ -70,6 +70,7 @@ static void near_misses_and_misplaced_fields_are_errors(void **state)
         {"metadata: {name: a, namspace: b}", "did you mean \"namespace\"?"},
         {"metadata: {name: a, annotations: {gardener.cloud/operations: x}}",
             "did you mean \"gardener.cloud/operation\"?"},
+        {"metadata:\n  name: a\n  spec: {}", "metadata.spec: unknown field; it is indented too far"},
         {"spec: {workers: [{name: a}]}", "spec.workers: unknown field; it belongs under \"provider\""},
         {KUBERNETES("hibernation: {enabled: true}"), "it is indented too far"});
 }
@@ -114,6 +115,7 @@ static void values_that_cannot_work_are_refused(void **state)
             "pods 10.0.0.0/8 and nodes 10.250.0.0/16 overlap"},
         {"spec: {networking: {pods: 10.0.0.0/8, services: 'fd00::/108'}}", "different IP families"},
         {"spec: {networking: {services: 10.0.0.0/30}}", "too small"},
+        {"spec: {networking: {pods: 10.0.0.0/25}}", "nodeCIDRMaskSize from 25 to 32, not 24"},
         {"spec: {networking: {pods: 10.0.0.0/16}, kubernetes: {kubeControllerManager: {nodeCIDRMaskSize: 8}}}",
             "from 16 to 32"},
         {KUBERNETES("kubeProxy: {mode: ipvs}"), "\"ipvs\" is not IPTables, IPVS or NFTables"},
