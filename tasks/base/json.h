@@ -100,7 +100,7 @@ bool json_contains(const cJSON *array, const char *text);
 size_t json_count(const cJSON *node);
 
 /* The items of an array or the members of an object; none for NULL. */
-#define JSON_EACH(item, parent) for (cJSON *item = json_first(parent); (item); (item) = (item)->next)
+#define JSON_EACH(item, parent) for (cJSON * (item) = json_first(parent); (item); (item) = (item)->next)
 cJSON *json_first(const cJSON *parent);
 
 #endif

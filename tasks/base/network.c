@@ -116,7 +116,9 @@ static bool is_host_name(const char *text)
 bool network_split(flow_arena *arena, const char *text, const char **host, unsigned *port, flow_error *err)
 {
     bool bracketed = *text == '[';
-    size_t size = network_is_ip(text) ? strlen(text) : strcspn(text + bracketed, bracketed ? "]" : ":");
+    range parsed;
+    size_t size =
+        parse_ip(text, strlen(text), &parsed) ? strlen(text) : strcspn(text + bracketed, bracketed ? "]" : ":");
     *host = flow_copy(arena, text + bracketed, size);
     const char *rest = text + bracketed + size;
     bool good_host = bracketed ? *rest++ == ']' && network_is_ipv6(*host) : network_is_ip(*host) || is_host_name(*host);

@@ -75,7 +75,7 @@ static cJSON *refuse(decoder *d, const place *at, const char *expected)
 {
     const yaml_value *value = at->value;
     const char *found = value->kind == YAML_MAPPING ? "a mapping" : "a list";
-    if (value->kind == YAML_SCALAR)
+    if (value->text)
         found = schema_quote(d->arena, value->text);
     fail_at(d, at, value->position, flow_format(d->arena, "%s is not %s", found, expected));
     return NULL;

@@ -43,7 +43,7 @@ const yaml_value *yaml_member(const yaml_value *mapping, const char *key);
 /* The text of such a member; NULL too if it is no scalar. */
 const char *yaml_text(const yaml_value *mapping, const char *key);
 #define YAML_EACH(item, parent) \
-    for (const yaml_value *item = (parent) ? (parent)->first : NULL; (item); (item) = (item)->next)
+    for (const yaml_value *(item) = (parent) ? (parent)->first : NULL; (item); (item) = (item)->next)
 
 /* What a value without quotes means to kubectl, which follows YAML 1.1: "no" is false, and 010 is 8. */
 bool yaml_is_null(const yaml_value *value);

@@ -45,7 +45,7 @@ static bool numeral(const yaml_value *value, char digits[NUMBER_SIZE])
 
 bool yaml_integer(const yaml_value *value, int64_t *result)
 {
-    char digits[NUMBER_SIZE];
+    char digits[NUMBER_SIZE] = {0};
     if (!numeral(value, digits))
         return false;
     int base = 0;
@@ -60,7 +60,7 @@ bool yaml_integer(const yaml_value *value, int64_t *result)
 
 bool yaml_real(const yaml_value *value, double *result)
 {
-    char digits[NUMBER_SIZE];
+    char digits[NUMBER_SIZE] = {0};
     if (!numeral(value, digits) || digits[strspn(digits, "+-.0123456789Ee")])
         return false;
     char *end = NULL;
