@@ -1,0 +1,178 @@
+"""One shoot's keys through their life. The tests build on each other, as each rollout takes seconds."""
+import base64
+import subprocess
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+import yaml
+from cryptography import x509
+
+from harness import faults, until
+
+ENCRYPTION_KEY, SIGNING_KEY = "kube-apiserver-etcd-encryption-key", "service-account-key"
+OPERATION = "gardener.cloud/operation"
+WIDGETS = {
+    "kind": "CustomResourceDefinition", "metadata": {"name": "widgets.example.org"},
+    "spec": {"group": "example.org", "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"},
+             "versions": [{"name": "v1", "served": True, "storage": True, "schema": {
+                 "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}}]}}
+
+
+def fifty_minutes_ago():
+    library, = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
+    return {"LD_PRELOAD": library, "FAKETIME": "-50m", "FAKETIME_DONT_FAKE_MONOTONIC": 1, "NO_FAKE_STAT": 1,
+            "ASAN_OPTIONS": "verify_asan_link_order=0"}
+
+
+@pytest.fixture(scope="module")
+def shoot(module_shoots):
+    """Workerless, and created asleep so long ago that its leaves have expired."""
+    shoot = module_shoots({"provider": None}, asleep=True, settings={"certificates": {"validity": "45m"}})
+    shoot.reconcile(env=fifty_minutes_ago())
+    return shoot
+
+
+@pytest.fixture(scope="module")
+def tokens():
+    return {}
+
+
+def expiries(shoot):
+    return {secret["metadata"]["name"]: x509.load_pem_x509_certificate(base64.b64decode(pem)).not_valid_after
+            for secret in shoot.seed.list("secrets") if (pem := secret["data"].get("tls.crt"))}
+
+
+def phases(shoot, key):
+    return {secret["metadata"]["name"].removeprefix(f"{key}-"):
+            secret["metadata"].get("annotations", {}).get("flowrun/rotation-phase")
+            for secret in shoot.seed.list("secrets", f"name={key}")}
+
+
+def secret_versions(shoot):
+    return {name: version for name, version in shoot.versions().items() if name.startswith("Secret/")}
+
+
+def configured_keys(shoot):
+    """Those of the Deployment's current pod template, in their order."""
+    volumes = shoot.seed.get("deployments", "kube-apiserver")["spec"]["template"]["spec"]["volumes"]
+    name, = (volume["secret"]["secretName"] for volume in volumes if "encryption" in volume["name"])
+    configuration = yaml.safe_load(shoot.seed.secret(name)["encryption-configuration.yaml"])
+    return [key["name"] for key in configuration["resources"][0]["providers"][0]["aescbc"]["keys"]]
+
+
+def stored_with(shoot, sandbox, prefix):
+    """The keys with which etcd holds the objects under the prefix; "plain" for none."""
+    ca = shoot.authority("ca-etcd")
+    address = shoot.seed.get("pods", "etcd-main-0")["status"]["podIP"]
+    client = ca.issue("test").save(shoot.folder / "etcd-client.pem")
+    listing = subprocess.run(
+        [sandbox / "bin/etcdctl", f"--endpoints=https://{address}:2379", f"--cert={client}", f"--key={client}",
+         "--insecure-skip-tls-verify", "get", "--prefix", f"/registry/{prefix}/", "--write-out=json"],
+        capture_output=True, check=True).stdout
+    values = [base64.b64decode(entry["value"]) for entry in yaml.load(listing, yaml.CSafeLoader)["kvs"]]
+    return {value.split(b":")[4].decode() if value.startswith(b"k8s:enc:aescbc:") else "plain" for value in values}
+
+
+def accepted(api, token):
+    return api.request("POST", "/apis/authentication.k8s.io/v1/tokenreviews",
+                       {"spec": {"token": token}})["status"].get("authenticated", False)
+
+
+def legacy_token(api, name):
+    api.apply({"kind": "Secret", "type": "kubernetes.io/service-account-token",
+               "metadata": {"name": name, "annotations": {"kubernetes.io/service-account.name": "robot"}}})
+    return until(lambda: api.secret(name).get("token"), what="the controller manager's token").decode()
+
+
+def assert_data_reads_back(api):
+    assert api.secret("precious") == {"word": b"kept"}
+    assert api.get("configmaps", "precious")["data"] == {"word": "kept"}
+    assert api.get("widgets", "precious")["word"] == "kept"
+
+
+def encrypt(shoot, *resources):
+    shoot.change({"kubernetes": {"kubeAPIServer": {"encryptionConfig": {"resources": list(resources)}}}})
+
+
+def test_certificates_that_expired_in_sleep_are_renewed_on_waking(shoot, tokens):
+    expired, ca = expiries(shoot), shoot.seed.secret("ca")
+    assert {"kube-apiserver", "kube-controller-manager"} <= expired.keys()
+    assert max(expired.values()) < datetime.utcnow()
+
+    shoot.run("wake")
+    assert min(expiries(shoot).values()) > datetime.utcnow() and shoot.seed.secret("ca") == ca
+    assert {status["restartCount"] for pod in shoot.seed.list("pods")
+            for status in pod["status"]["containerStatuses"]} == {0}
+
+    api = shoot.login()
+    api.apply(WIDGETS)
+    api.apply({"kind": "ServiceAccount", "metadata": {"name": "robot"}})
+    api.apply({"kind": "Secret", "metadata": {"name": "precious"}, "immutable": True, "stringData": {"word": "kept"}})
+    api.apply({"kind": "ConfigMap", "metadata": {"name": "precious"}, "data": {"word": "kept"}})
+    tokens.update(bound=api.token("robot"), legacy=legacy_token(api, "old"))
+    until(lambda: "widgets" in api.kubectl("api-resources", "--api-group=example.org"))
+    api.apply({"kind": "Widget", "metadata": {"name": "precious"}, "word": "kept"})
+
+
+def test_plan_shows_a_rotation_and_starts_none(shoot):
+    shoot.annotate(OPERATION, "rotate-credentials-start")
+    assert f"{ENCRYPTION_KEY}-2" in shoot.run("plan").stdout
+    assert phases(shoot, ENCRYPTION_KEY) == phases(shoot, SIGNING_KEY) == {"1": None}
+
+
+def test_the_new_key_writes_only_once_every_server_has_it(shoot, sandbox, proxy):
+    encrypt(shoot, "configmaps", "widgets.example.org")
+    proxy.on(faults.kill(shoot.flowrun, landed=False), f"/secrets/{ENCRYPTION_KEY}-2", method="PATCH")
+    shoot.reconcile("--kubeconfig", proxy.kubeconfig, code=-9)
+    assert configured_keys(shoot) == ["key1", "key2"] and len(shoot.seed.list("pods", "role=apiserver")) == 1
+    assert phases(shoot, ENCRYPTION_KEY) == {"1": None, "2": "Preparing"}
+    assert stored_with(shoot, sandbox, "secrets") == {"key1"}
+    assert_data_reads_back(shoot.api)
+
+
+def test_a_refused_rewrite_keeps_the_old_key_even_if_completion_is_asked(shoot, proxy):
+    graph = shoot.folder / "keys.graph"
+    graph.write_text("task keys: CompleteKeyRotation\n  retries = 2\n")
+    shoot.annotate(OPERATION, "rotate-credentials-complete")
+    proxy.intercept(shoot, inside=True)
+    refusal = proxy.on(faults.status(403), "/configmaps/precious", cluster="shoot", times=3)
+    assert "configmaps" in shoot.reconcile(graph, code=1).stdout and refusal.hits
+    assert configured_keys(shoot) == ["key2", "key1"]
+    assert phases(shoot, ENCRYPTION_KEY) == {"1": None, "2": "Preparing"}
+
+
+def test_start_rests_at_prepared_with_everything_under_the_new_key(shoot, sandbox, tokens):
+    shoot.annotate(OPERATION, "rotate-credentials-start")
+    shoot.reconcile()
+    assert phases(shoot, ENCRYPTION_KEY) == phases(shoot, SIGNING_KEY) == {"1": None, "2": "Prepared"}
+    for prefix in ("secrets", "configmaps", "example.org/widgets"):
+        assert stored_with(shoot, sandbox, prefix) == {"key2"}
+    api = shoot.api
+    assert_data_reads_back(api)
+    assert accepted(api, tokens["bound"]) and accepted(api, tokens["legacy"])
+    tokens.update(new_bound=api.token("robot"), new_legacy=legacy_token(api, "new"))
+
+    before = secret_versions(shoot)
+    shoot.reconcile()
+    assert secret_versions(shoot) == before
+
+
+def test_complete_drops_the_old_keys_and_renews_token_secrets(shoot, sandbox, tokens):
+    old_key = shoot.seed.secret(f"{ENCRYPTION_KEY}-1")["secret"]
+    shoot.annotate(OPERATION, "rotate-credentials-complete")
+    encrypt(shoot, "widgets.example.org")
+    shoot.reconcile()
+    assert phases(shoot, ENCRYPTION_KEY) == phases(shoot, SIGNING_KEY) == {"2": "Completed"}
+    assert configured_keys(shoot) == ["key2"] and stored_with(shoot, sandbox, "configmaps") == {"plain"}
+    assert not [name for name in shoot.seed.names("secrets") if old_key in b"".join(shoot.seed.secret(name).values())]
+
+    api = shoot.api
+    assert_data_reads_back(api)
+    assert not accepted(api, tokens["bound"]) and not accepted(api, tokens["legacy"])
+    assert accepted(api, tokens["new_bound"]) and accepted(api, legacy_token(api, "old"))
+    assert legacy_token(api, "new") == tokens["new_legacy"]
+
+    before = secret_versions(shoot)
+    shoot.reconcile()
+    assert secret_versions(shoot) == before
