@@ -8,8 +8,6 @@
 
 #define KUBE_CRD "apiextensions.k8s.io/v1", "CustomResourceDefinition"
 
-bool kube_touch(flow_attempt *at, kube_client *client, const cJSON *objects, flow_error *err);
-
 static bool discover(flow_attempt *at, kube_client *client, const char *path, cJSON **document, flow_error *err)
 {
     const char *body = kube_read_path(at, client, path, err);

@@ -118,7 +118,7 @@ def wildcard_ca(seed):
 @pytest.fixture(scope="module")
 def shoot(module_shoots, issuer, wildcard_ca):
     oidc = {"issuerURL": issuer.url, "clientID": "cli", "caBundle": issuer.ca.certificate.decode(),
-            "usernameClaim": "login", "usernamePrefix": "$(HOSTNAME):", "groupsClaim": "teams", "groupsPrefix": "team:",
+            "usernameClaim": "login", "usernamePrefix": "$oidc:", "groupsClaim": "teams", "groupsPrefix": "team:",
             "signingAlgs": ["RS256", "ES256"], "requiredClaims": {"site": "a=b"}}
     kubernetes = {"enableStaticTokenKubeconfig": True, "kubeAPIServer": {**OPTIONS, "oidcConfig": oidc}}
     shoot = module_shoots({"kubernetes": kubernetes}, settings={"vpn": True, "domains": {"ingress": INGRESS}})
@@ -209,7 +209,7 @@ def test_the_wildcard_certificate_is_served_under_its_name_over_tls_13_only(shoo
 def test_oidc_logs_in_and_then_structured_authentication_does(shoot, api, issuer):
     token = issuer.token(login="ada", teams=["ops"], site="a=b")
     user = until(lambda: identity(api, token), what="the server to fetch the provider's keys")
-    assert user["username"] == "$(HOSTNAME):ada" and "team:ops" in user["groups"]
+    assert user["username"] == "$oidc:ada" and "team:ops" in user["groups"]
     assert not identity(api, issuer.token(login="ada", site="elsewhere"))
 
     configuration = {

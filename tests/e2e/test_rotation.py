@@ -8,7 +8,7 @@ import pytest
 import yaml
 from cryptography import x509
 
-from harness import faults, until
+from harness import ApiError, faults, until
 
 ENCRYPTION_KEY, SIGNING_KEY = "kube-apiserver-etcd-encryption-key", "service-account-key"
 OPERATION = "gardener.cloud/operation"
@@ -17,6 +17,13 @@ WIDGETS = {
     "spec": {"group": "example.org", "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"},
              "versions": [{"name": "v1", "served": True, "storage": True, "schema": {
                  "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}}]}}
+FREEZE = [
+    {"kind": "ValidatingAdmissionPolicy", "metadata": {"name": "freeze"}, "spec": {
+        "matchConstraints": {"resourceRules": [
+            {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["configmaps"]}]},
+        "validations": [{"expression": "object.metadata.name != 'precious'", "message": "frozen"}]}},
+    {"kind": "ValidatingAdmissionPolicyBinding", "metadata": {"name": "freeze"},
+     "spec": {"policyName": "freeze", "validationActions": ["Deny"]}}]
 
 
 def fifty_minutes_ago():
@@ -79,6 +86,13 @@ def accepted(api, token):
                        {"spec": {"token": token}})["status"].get("authenticated", False)
 
 
+def can_write(api, kind, name):
+    try:
+        return api.patch(kind, f"{name}?dryRun=All", {})
+    except ApiError:
+        return False
+
+
 def legacy_token(api, name):
     api.apply({"kind": "Secret", "type": "kubernetes.io/service-account-token",
                "metadata": {"name": name, "annotations": {"kubernetes.io/service-account.name": "robot"}}})
@@ -131,15 +145,18 @@ def test_the_new_key_writes_only_once_every_server_has_it(shoot, sandbox, proxy)
     assert_data_reads_back(shoot.api)
 
 
-def test_a_refused_rewrite_keeps_the_old_key_even_if_completion_is_asked(shoot, proxy):
-    graph = shoot.folder / "keys.graph"
-    graph.write_text("task keys: CompleteKeyRotation\n  retries = 2\n")
+def test_a_refused_rewrite_keeps_the_old_key_even_if_completion_is_asked(shoot):
+    api = shoot.api
+    for item in FREEZE:
+        api.apply(item)
     shoot.annotate(OPERATION, "rotate-credentials-complete")
-    proxy.intercept(shoot, inside=True)
-    refusal = proxy.on(faults.status(403), "/configmaps/precious", cluster="shoot", times=3)
-    assert "configmaps" in shoot.reconcile(graph, code=1).stdout and refusal.hits
+    (shoot.folder / "keys.graph").write_text("task keys: CompleteKeyRotation\n  retries = 2\n")
+    assert "frozen" in shoot.reconcile(shoot.folder / "keys.graph", code=1).stdout
     assert configured_keys(shoot) == ["key2", "key1"]
     assert phases(shoot, ENCRYPTION_KEY) == {"1": None, "2": "Preparing"}
+
+    api.delete("ValidatingAdmissionPolicyBinding", "freeze")
+    until(lambda: can_write(api, "configmaps", "precious"), what="the policy to lapse")
 
 
 def test_start_rests_at_prepared_with_everything_under_the_new_key(shoot, sandbox, tokens):

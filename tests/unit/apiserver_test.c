@@ -147,7 +147,7 @@ static void options_become_flags(void **state)
         " watchCacheSizes: {resources: [{resource: secrets, size: 0}, {apiGroup: apps, resource: deployments, size: "
         "5}]},"
         " serviceAccountConfig: {issuer: 'https://a', acceptedIssuers: ['https://b'], maxTokenExpiration: 45d,"
-        " extendTokenExpiration: false}, oidcConfig: {issuerURL: 'https://o', clientID: $(HOME),"
+        " extendTokenExpiration: false}, oidcConfig: {issuerURL: 'https://o', clientID: a$b,"
         " signingAlgs: [RS256, ES256], requiredClaims: {z: '1', a: '2'}}}",
         "");
     const cJSON *expected = fixture_json(*state,
@@ -155,7 +155,7 @@ static void options_become_flags(void **state)
         " max-mutating-requests-inflight: '7', max-requests-inflight: '', anonymous-auth: 'true', runtime-config: '',"
         " watch-cache-sizes: 'secrets#0,deployments.apps#5', service-account-max-token-expiration: 1080h0m0s,"
         " service-account-issuer: 'https://a,https://b,https://api.demo.dev.flowrun.internal',"
-        " service-account-extend-token-expiration: 'false', oidc-client-id: $$(HOME), oidc-signing-algs: 'RS256,ES256',"
+        " service-account-extend-token-expiration: 'false', oidc-client-id: a$$b, oidc-signing-algs: 'RS256,ES256',"
         " oidc-required-claim: 'a=2,z=1', authorization-mode: 'Node,RBAC'}");
     JSON_EACH (value, expected)
         assert_string_equal(flag(&pod, value->string), json_text(value));
@@ -180,7 +180,7 @@ static void plugins_are_added_disabled_and_kept_from_naming_files(void **state)
     apiserver_pod pod = configured(arena,
         "{admissionPlugins: [{name: LimitRanger, disabled: true}, {name: AlwaysPullImages},"
         " {name: PodSecurity, config: {exemptions: {namespaces: [a], usernames: [b]}}},"
-        " {name: ValidatingAdmissionWebhook, config: {kubeConfigFile: /etc/passwd}},"
+        " {name: ValidatingAdmissionWebhook, config: {KubeconfigFile: /a}},"
         " {name: ImagePolicyWebhook, config: {ImagePolicy: {kubeConfigFile: /a},"
         " imagePolicy: {KubeConfigFile: /b, allowTTL: 5}}}]}",
         "");
