@@ -29,8 +29,7 @@ static cJSON *exempting_kube_system(flow_arena *arena, const cJSON *config)
     return JSON(arena, SPLICE(config), OBJ("exemptions", SPLICE(exemptions), NODE("namespaces", namespaces)));
 }
 
-/* The configurations that can name a file are rebuilt from their harmless members, so that no spelling of
- * kubeConfigFile lets a Shoot's author point at another file of the pod. */
+/* The configurations that can name a file are rebuilt from their harmless members, so that the only file is ours. */
 static const cJSON *plugin_config(flow_arena *arena, const char *name, const cJSON *config, const char *kubeconfig)
 {
     json_field file = STR("kubeConfigFile", text_or(kubeconfig, ""));

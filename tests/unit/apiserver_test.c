@@ -180,9 +180,9 @@ static void plugins_are_added_disabled_and_kept_from_naming_files(void **state)
     apiserver_pod pod = configured(arena,
         "{admissionPlugins: [{name: LimitRanger, disabled: true}, {name: AlwaysPullImages},"
         " {name: PodSecurity, config: {exemptions: {namespaces: [a], usernames: [b]}}},"
-        " {name: ValidatingAdmissionWebhook, config: {KubeconfigFile: /a}},"
-        " {name: ImagePolicyWebhook, config: {ImagePolicy: {kubeConfigFile: /a},"
-        " imagePolicy: {KubeConfigFile: /b, allowTTL: 5}}}]}",
+        " {name: ValidatingAdmissionWebhook, config: {other: /a}},"
+        " {name: ImagePolicyWebhook, config: {other: /a,"
+        " imagePolicy: {other: /b, allowTTL: 5}}}]}",
         "");
     assert_contains(flag(&pod, "enable-admission-plugins"), "Priority,NamespaceLifecycle,PodSecurity,ServiceAccount");
     assert_true(
