@@ -2,9 +2,8 @@
 
 #include "tasks/base/text.h"
 #include "tasks/shoot/access.h"
+#include "tasks/shoot/names.h"
 #include "tasks/shoot/nodes.h"
-
-#include <string.h>
 
 static cJSON *find_pool(const cJSON *pools, const char *name, const char *release)
 {
@@ -31,12 +30,6 @@ cJSON *proxy_declared_pools(flow_arena *arena, const shoot_spec *spec)
     return pools;
 }
 
-/* A label's value may hold more than an object's name can. */
-static bool usable_name(const char *name)
-{
-    return name[0] != '\0' && name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")] == '\0';
-}
-
 bool proxy_add_nodes(flow_arena *arena, cJSON *pools, const cJSON *nodes, flow_error *err)
 {
     JSON_EACH (node, nodes) {
@@ -45,7 +38,7 @@ bool proxy_add_nodes(flow_arena *arena, cJSON *pools, const cJSON *nodes, flow_e
         version release;
         if (!name || !label)
             continue;
-        if (!usable_name(name))
+        if (!name_is_dns_label(name))
             return flow_fail(err, FLOW_PERMANENT, "Node %s: label " NODE_POOL_LABEL ": \"%s\" is no pool name",
                 kube_name(node), name);
         if (!version_parse(label, &release, err))

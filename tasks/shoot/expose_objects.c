@@ -49,7 +49,7 @@ const char *expose_sni_ip(flow_arena *arena, const shoot *s, const cJSON *servic
 {
     const char *ip = text_or(JSON_TEXT(service, "spec", "clusterIP"), "");
     bool translated = network_is_ipv6(s->spec->services) && !network_is_ipv6(ip);
-    return translated ? flow_format(arena, "64:ff9b:1::%s", ip) : ip;
+    return translated ? network_address(arena, flow_format(arena, "64:ff9b:1::%s/128", ip), 0) : ip;
 }
 
 static cJSON *sni_hosts(flow_arena *arena, const shoot *s)

@@ -1,0 +1,347 @@
+"""kube-proxy, its two deliveries, and joining, on one running shoot. The tests play the kubelets and the manager."""
+import base64
+import copy
+import math
+import ssl
+import stat
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+import yaml
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import NameOID
+
+from harness import ApiError, Cluster, Proxy, crds as definitions, faults, pool, until
+from sandbox import pki
+from sandbox.programs import VERSION
+
+POOL, POOL_VERSION = "worker.gardener.cloud/pool", "worker.gardener.cloud/kubernetes-version"
+FINALIZER = "resources.gardener.cloud/gardener-resource-manager"
+CENTRAL = "shoot-core-kube-proxy"
+MAIN = pool("main", labels={"example.com/disk": "ssd", "node-role.kubernetes.io/worker": ""},
+            taints=[{"key": "dedicated", "value": "db", "effect": "NoSchedule"}])
+WAIT = "task ready: WaitUntilKubeProxyIsReady\n  timeout = 1s\n"
+
+
+@pytest.fixture(scope="module")
+def faulty(seed, tmp_path_factory):
+    running = Proxy(seed, tmp_path_factory.mktemp("proxy"))
+    yield running
+    running.close()
+
+
+@pytest.fixture(scope="module")
+def running_shoot(module_shoots, crds, faulty):
+    shoot = module_shoots({"provider": {"workers": [MAIN]}}, settings={"vpa": True})
+    faulty.intercept(shoot, inside=True)
+    shoot.reconcile()
+    return shoot
+
+
+@pytest.fixture
+def shoot(running_shoot, faulty):
+    before = copy.deepcopy((running_shoot.manifest, running_shoot.settings))
+    yield running_shoot
+    faulty.clear()
+    for node in running_shoot.api.names("nodes"):
+        running_shoot.api.delete("nodes", node)
+    running_shoot.manifest, running_shoot.settings = before
+    running_shoot.reconcile("--fresh")
+
+
+@pytest.fixture(scope="module")
+def system(running_shoot):
+    return running_shoot.api.within("kube-system")
+
+
+def daemon_sets(*pools):
+    return {f"kube-proxy-{name}-v{VERSION}" for name in pools}
+
+
+def set_pools(shoot, *names):
+    shoot.change({"provider": {"workers": [pool(name) for name in names]}})
+
+
+def add_node(cluster, name, pool_name, version=VERSION):
+    cluster.apply({"kind": "Node", "metadata": {"name": name, "labels": {POOL: pool_name, POOL_VERSION: version}}})
+
+
+def run(shoot, graph, code=0):
+    (shoot.folder / "test.graph").write_text(graph)
+    return shoot.reconcile("test.graph", code=code)
+
+
+def configurations(system):
+    return [yaml.safe_load(item["data"]["config.yaml"]) for item in system.list("configmaps", "role=proxy")
+            if "config.yaml" in item["data"]]
+
+
+def test_unchanged_reconcile_writes_nothing_and_drift_is_repaired(shoot, system, faulty):
+    faulty.clear()
+    shoot.reconcile()
+    asked = [request for request in faulty.requests if request.cluster == "shoot"]
+    assert [request for request in asked if request.write] == []
+
+    name, = daemon_sets("main")
+    template = system.get("daemonsets", name)["spec"]["template"]
+    system.kubectl("set", "image", f"daemonset/{name}", "kube-proxy=other")
+    system.delete("serviceaccounts", "kube-proxy")
+    system.delete("configmaps", f"flowrun-{CENTRAL}")
+    shoot.reconcile()
+    assert system.get("daemonsets", name)["spec"]["template"] == template
+    assert system.get("serviceaccounts", "kube-proxy") and system.get("configmaps", f"flowrun-{CENTRAL}")
+
+
+def test_renamed_pool_stays_until_its_last_node_has_gone(shoot, system):
+    add_node(system, "old", "main")
+    add_node(system, "older", "main", "1.33.4")
+    set_pools(shoot, "renamed")
+    shoot.reconcile()
+    assert system.names("daemonsets") == daemon_sets("main", "renamed") | {"kube-proxy-main-v1.33.4"}
+
+    system.delete("nodes", "old")
+    system.patch("nodes", "older", {"metadata": {"labels": {POOL_VERSION: None}}})
+    shoot.reconcile()
+    assert system.names("daemonsets") == daemon_sets("renamed")
+    assert system.names("configmaps", "role=pool") == {f"flowrun-{CENTRAL}-renamed-v{VERSION}"}
+
+
+def test_failed_node_list_deletes_nothing(shoot, system, faulty):
+    set_pools(shoot, "renamed")
+    faulty.on(faults.status(403), "/nodes", cluster="shoot", skip=1, times=math.inf)
+    result = shoot.reconcile(code=1)
+    assert result.tasks("failed") == {"stale-proxies"}
+    assert system.names("daemonsets") == daemon_sets("main", "renamed")
+
+    assert shoot.reconcile("--fresh", code=1).tasks("failed") == {"kube-proxy"}
+    assert [request for request in faulty.writes if request.method == "DELETE" and request.cluster == "shoot"] == []
+
+
+def test_node_with_an_unreadable_version_stops_the_pruning(shoot, system):
+    add_node(system, "odd", "main", "latest")
+    set_pools(shoot, "renamed")
+    assert f"Node odd: label {POOL_VERSION}" in shoot.reconcile(code=1).stdout
+    assert system.names("daemonsets") == daemon_sets("main")
+
+
+def test_object_that_somebody_took_over_is_not_pruned(shoot, system):
+    name, = daemon_sets("main")
+    system.patch("daemonsets", name, {"metadata": {"labels": {"app.kubernetes.io/managed-by": "helm"}}})
+    set_pools(shoot, "renamed")
+    shoot.reconcile()
+    assert system.names("daemonsets") == daemon_sets("main", "renamed")
+
+
+def test_mode_change_replaces_the_configuration(shoot, system):
+    for mode in ("IPVS", "NFTables"):
+        shoot.change({"kubernetes": {"kubeProxy": {"mode": mode}}})
+        shoot.reconcile()
+        assert [configuration["mode"] for configuration in configurations(system)] == [mode.lower()]
+        pod = system.list("daemonsets")[0]["spec"]["template"]["spec"]
+        assert {"name": "KUBE_PROXY_MODE", "value": mode.lower()} in pod["initContainers"][0]["env"]
+        mounted = {volume["configMap"]["name"] for volume in pod["volumes"] if "configMap" in volume}
+        assert mounted == system.names("configmaps", "role=proxy")
+
+
+def test_autoscaler_comes_and_goes(shoot, system):
+    definitions.install(system, "VerticalPodAutoscaler")
+    shoot.change({"kubernetes": {"verticalPodAutoscaler": {"enabled": True}}})
+    shoot.reconcile()
+    assert {item["spec"]["targetRef"]["name"] for item in system.list("VerticalPodAutoscaler")} == daemon_sets("main")
+    shoot.change({"kubernetes": {"verticalPodAutoscaler": None}})
+    shoot.reconcile()
+    assert system.list("VerticalPodAutoscaler") == []
+
+
+def test_disabling_removes_all_of_kube_proxy(shoot, system):
+    add_node(system, "node", "main")
+    assert any("proxy" in name for name in shoot.objects(inside=True))
+    shoot.change({"kubernetes": {"kubeProxy": {"enabled": False}}})
+    shoot.reconcile()
+    assert [name for name in shoot.objects(inside=True) if "prox" in name] == []
+
+
+def test_wait_names_the_daemon_set_that_is_not_ready(shoot, system):
+    name, = daemon_sets("main")
+    until(lambda: system.get("daemonsets", name)["status"].get("observedGeneration"))
+    run(shoot, WAIT.replace("1s", "1m"))
+    add_node(system, "node", "main")
+    until(lambda: system.get("daemonsets", name)["status"]["desiredNumberScheduled"])
+    assert name in run(shoot, WAIT, code=1).stdout
+
+
+def report(shoot, name, healthy):
+    """What a resource manager does to a ManagedResource."""
+    resource = shoot.seed.patch("ManagedResource", name, {"metadata": {"finalizers": [FINALIZER]}})
+    times = dict.fromkeys(("lastTransitionTime", "lastUpdateTime"), resource["metadata"]["creationTimestamp"])
+    conditions = [{"type": kind, "status": str(status), "reason": "Test", "message": "a pod crashes", **times}
+                  for kind, status in (("ResourcesApplied", True), ("ResourcesHealthy", healthy))]
+    shoot.seed.patch("ManagedResource", f"{name}/status",
+                     {"status": {"observedGeneration": resource["metadata"]["generation"], "conditions": conditions}})
+
+
+def bundle_secrets(shoot):
+    return {name for name in shoot.seed.names("secrets") if name.startswith("managedresource-")}
+
+
+def referred_secrets(shoot):
+    return {item["spec"]["secretRefs"][0]["name"] for item in shoot.seed.list("ManagedResource")}
+
+
+def test_managed_resources_hold_what_direct_delivery_applies(shoot, system):
+    direct = {name: item for name, item in shoot.objects(inside=True).items() if "ConfigMap/flowrun-" not in name}
+    shoot.settings["delivery"] = "managed-resource"
+    shoot.reconcile()
+    assert shoot.versions(inside=True).keys() == direct.keys()
+
+    files = [text.decode() for name in referred_secrets(shoot) for text in shoot.seed.secret(name).values()]
+    assert {f"{item['kind']}/{item['metadata']['name']}" for item in map(yaml.safe_load, files)} == direct.keys()
+    shoot.api.kubectl("apply", "--server-side", "--field-manager=manager", "-f", "-", input="\n---\n".join(files))
+    resources = shoot.seed.list("ManagedResource")
+    shoot.reconcile()
+    assert shoot.seed.list("ManagedResource") == resources
+
+    for resource in resources:
+        report(shoot, resource["metadata"]["name"], healthy=True)
+    shoot.settings["delivery"] = "direct"
+    shoot.reconcile()
+    assert shoot.seed.list("ManagedResource") == [] and bundle_secrets(shoot) == set()
+    after = shoot.objects(inside=True)
+    assert all(after[name]["metadata"]["uid"] == item["metadata"]["uid"] for name, item in direct.items())
+
+
+def test_managed_resources_are_awaited_replaced_and_pruned(shoot):
+    main = f"{CENTRAL}-main-v{VERSION}"
+    shoot.settings["delivery"] = "managed-resource"
+    shoot.reconcile()
+    assert "no resource manager has seen generation 1" in run(shoot, WAIT, code=1).stdout
+    report(shoot, CENTRAL, healthy=True)
+    report(shoot, main, healthy=False)
+    assert "ResourcesHealthy is False: a pod crashes" in run(shoot, WAIT, code=1).stdout
+    report(shoot, main, healthy=True)
+    run(shoot, WAIT.replace("1s", "1m"))
+
+    before = bundle_secrets(shoot)
+    shoot.change({"kubernetes": {"kubeProxy": {"mode": "IPVS"}}})
+    set_pools(shoot, "renamed")
+    running = shoot.start("reconcile")
+    until(lambda: running.so_far().states.get("stale-proxies-gone") == "running")
+    stale = shoot.seed.get("ManagedResource", main)
+    assert stale["metadata"]["deletionTimestamp"] and not stale["spec"]["keepObjects"]
+    shoot.seed.patch("ManagedResource", main, {"metadata": {"finalizers": None}})
+    running.finish()
+    assert before != bundle_secrets(shoot) == referred_secrets(shoot)
+    assert shoot.seed.names("ManagedResource", "role=pool") == {f"{CENTRAL}-renamed-v{VERSION}"}
+
+
+def node_certificate(cluster, name):
+    """Asks for a certificate as a kubelet does, and waits until it has been approved and signed."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    subject = x509.Name([x509.NameAttribute(NameOID.ORGANIZATION_NAME, "system:nodes"),
+                         x509.NameAttribute(NameOID.COMMON_NAME, f"system:node:{name}")])
+    pem = serialization.Encoding.PEM
+    request = x509.CertificateSigningRequestBuilder().subject_name(subject).sign(key, hashes.SHA256()).public_bytes(pem)
+    created = cluster.request("POST", cluster.path("certificatesigningrequests"), {
+        "metadata": {"generateName": "node-"},
+        "spec": {"request": base64.b64encode(request).decode(), "usages": ["digital signature", "client auth"],
+                 "signerName": "kubernetes.io/kube-apiserver-client-kubelet"}})["metadata"]["name"]
+    issued = until(lambda: cluster.get("certificatesigningrequests", created)["status"].get("certificate"))
+    return pki.Identity(base64.b64decode(issued),
+                        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))
+
+
+def serve_logs(folder, node):
+    """A kubelet's server: it trusts the CA that `join` gave it, and asks the API server what the caller may do."""
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            user = dict(part[0] for part in self.connection.getpeercert()["subject"])["commonName"]
+            review = node.request("POST", node.path("subjectaccessreviews"), {"spec": {
+                "user": user, "resourceAttributes": {"verb": "get", "resource": "nodes", "subresource": "proxy"}}})
+            self.send_response(200 if review["status"]["allowed"] else 403)
+            self.end_headers()
+            self.wfile.write(f"a log for {user}".encode())
+
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=folder / "client-ca.crt")
+    context.verify_mode = ssl.CERT_REQUIRED
+    context.load_cert_chain(pki.authority("self-signed").save(folder / "serving.pem"))
+    server = HTTPServer(("127.0.0.1", 0), Handler)
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    threading.Thread(target=server.handle_request, daemon=True).start()
+    return server
+
+
+def test_machine_joins_gets_its_pod_and_serves_logs(shoot, system, tmp_path):
+    folder = tmp_path / "worker files"
+    result = shoot.flowrun("join", shoot.id, "--pool", "main", "--dir", folder)
+    assert {path.name: stat.S_IMODE(path.stat().st_mode) for path in folder.iterdir()} == dict.fromkeys(
+        ["bootstrap.kubeconfig", "client-ca.crt", "kubelet.yaml", "node-labels"], 0o600)
+    assert result.stdout == (folder / "bootstrap.kubeconfig").read_text()
+    assert "node-role.kubernetes.io/worker" in result.stderr
+
+    bootstrap = Cluster(folder / "bootstrap.kubeconfig")
+    with pytest.raises(ApiError, match="403"):
+        bootstrap.list("secrets")
+
+    def as_node(identity):
+        """Past the proxy, which would take any certificate for an administrator's."""
+        return Cluster(pki.write_kubeconfig(tmp_path / "node", system.server, bootstrap.ca, identity.as_user(),
+                                            "kube-apiserver"))
+    first = as_node(node_certificate(bootstrap, "w1"))
+    node = as_node(node_certificate(first, "w1"))
+
+    with serve_logs(folder, node) as kubelet:
+        labels = dict(label.split("=") for label in (folder / "node-labels").read_text().strip().split(","))
+        taints = yaml.safe_load((folder / "kubelet.yaml").read_text())["registerWithTaints"]
+        assert (labels, taints) == ({"example.com/disk": "ssd", POOL: "main", POOL_VERSION: VERSION}, MAIN["taints"])
+        node.request("POST", node.path("nodes"), {
+            "metadata": {"name": "w1", "labels": labels}, "spec": {"taints": taints},
+            "status": {"allocatable": {"cpu": "1", "memory": "1Gi", "pods": "10"},
+                       "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
+                       "daemonEndpoints": {"kubeletEndpoint": {"Port": kubelet.server_port}}}})
+        assert until(lambda: system.get("nodes", "w1")["spec"].get("podCIDR")).startswith("100.96.")
+        pod, = until(lambda: [pod for pod in system.list("pods", "pool=main") if pod["spec"].get("nodeName") == "w1"])
+        assert system.kubectl("logs", pod["metadata"]["name"], "-c", "kube-proxy") == (
+            "a log for system:kube-apiserver:kubelet")
+    assert "yes" in system.kubectl("auth", "can-i", "watch", "endpointslices", "--all-namespaces",
+                                   "--as=system:serviceaccount:kube-system:kube-proxy")
+
+
+def test_token_ends_with_its_validity(shoot, system, tmp_path):
+    (tmp_path / "kubeconfig").write_text(shoot.flowrun("join", shoot.id, "--pool", "main", "--validity", "3s").stdout)
+    secret = f"bootstrap-token-{Cluster(tmp_path / 'kubeconfig').user['token'][:6]}"
+    assert system.get("secrets", secret)
+    until(lambda: not system.get("secrets", secret), 30, "the token to expire")
+
+
+def test_refused_join_makes_no_token_and_no_file(shoot, system, tmp_path):
+    before = system.names("secrets")
+    (tmp_path / "file").touch()
+    assert "has main" in shoot.flowrun("join", shoot.id, "--pool", "mian", "--dir", tmp_path / "new", code=2).stderr
+    assert "Not a directory" in shoot.flowrun("join", shoot.id, "--pool", "main", "--dir", tmp_path / "file", code=2).stderr
+    assert system.names("secrets") == before and not (tmp_path / "new").exists()
+
+    (tmp_path / "blocked" / "node-labels").mkdir(parents=True)
+    assert shoot.flowrun("join", shoot.id, "--pool", "main", "--dir", tmp_path / "blocked", code=1).stdout == ""
+    assert [path.name for path in (tmp_path / "blocked").iterdir()] == ["node-labels"]
+
+
+def test_stale_pool_waits_for_the_wake_up_and_deletion_for_no_manager(running_shoot):
+    """The last of the module, as it deletes the shoot."""
+    shoot, main = running_shoot, f"{CENTRAL}-main-v{VERSION}"
+    shoot.settings["delivery"] = "managed-resource"
+    shoot.reconcile()
+    report(shoot, CENTRAL, healthy=True)
+    shoot.run("hibernate")
+    assert "asleep" in shoot.flowrun("join", shoot.id, "--pool", "main", code=2).stderr
+
+    set_pools(shoot, "renamed")
+    shoot.reconcile()
+    assert "deletionTimestamp" not in shoot.seed.get("ManagedResource", main)["metadata"]
+    shoot.run("wake")
+    assert shoot.seed.names("ManagedResource", "role=pool") == {f"{CENTRAL}-renamed-v{VERSION}"}
+
+    shoot.run("delete")
+    assert shoot.seed.get("namespaces", shoot.technical_id) is None
