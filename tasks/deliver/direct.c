@@ -7,8 +7,6 @@
 
 #include <string.h>
 
-kube_pending kube_exists;
-
 #define INVENTORY_LABEL "flowrun/inventory"
 
 static kube_ref inventory_ref(flow_arena *arena, const char *name)

@@ -6,8 +6,6 @@
 #include <ctype.h>
 #include <string.h>
 
-kube_pending kube_exists;
-
 /* The conditions that any object can meet; NULL for one of status.conditions. */
 static kube_pending *built_in(const char *condition)
 {

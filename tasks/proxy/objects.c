@@ -47,6 +47,7 @@ cJSON *proxy_configuration(flow_arena *arena, const shoot *s)
 
 const char *proxy_kubeconfig(flow_arena *arena, const shoot *s, kube_config endpoint)
 {
+    endpoint.token_file = PROXY_TOKEN_FOLDER "/token";
     return kube_config_print(arena, s->ns, &endpoint);
 }
 

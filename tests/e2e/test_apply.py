@@ -88,8 +88,8 @@ def test_wait_for_follows_an_object_through_its_life(flowrun, seed, scratch, tmp
     seed.apply({"kind": "Namespace", "metadata": {"name": scratch.namespace}})
 
     def start(condition, timeout="1m"):
-        (tmp_path / "test.graph").write_text(wait_graph(
-            target="seed", kind="Service", namespace=scratch.namespace, name="web", condition=condition, timeout=timeout))
+        (tmp_path / "test.graph").write_text(wait_graph(target="seed", kind="Service", namespace=scratch.namespace,
+                                                        name="web", condition=condition, timeout=timeout))
         return flowrun.start("run", "test.graph", "--output", "json")
 
     def ends_with(condition, change):

@@ -173,6 +173,18 @@ def test_wait_names_the_daemon_set_that_is_not_ready(shoot, system):
     assert name in run(shoot, WAIT, code=1).stdout
 
 
+def test_kubernetes_service_leads_to_the_address_unless_that_is_loopback(shoot):
+    assert shoot.api.within("default").list("endpointslices") == []
+
+    # The sandbox has only loopback, so the slice for another address comes from `render`.
+    items = shoot.run("render", "--address", "192.0.2.7:6443").json["items"]
+    wanted, = [item for item in items if item["kind"] == "EndpointSlice"]
+    accepted = shoot.api.request("POST", f"{shoot.api.within('default').path('endpointslices')}?dryRun=All", wanted)
+    assert [endpoint["addresses"] for endpoint in accepted["endpoints"]] == [["192.0.2.7"]]
+    name = shoot.api.get("services", "kubernetes")["spec"]["ports"][0]["name"]
+    assert accepted["ports"] == [{"name": name, "port": 6443, "protocol": "TCP"}]
+
+
 def report(shoot, name, healthy):
     """What a resource manager does to a ManagedResource."""
     resource = shoot.seed.patch("ManagedResource", name, {"metadata": {"finalizers": [FINALIZER]}})
@@ -319,8 +331,8 @@ def test_token_ends_with_its_validity(shoot, system, tmp_path):
 def test_refused_join_makes_no_token_and_no_file(shoot, system, tmp_path):
     before = system.names("secrets")
     (tmp_path / "file").touch()
-    assert "has main" in shoot.flowrun("join", shoot.id, "--pool", "mian", "--dir", tmp_path / "new", code=2).stderr
-    assert "Not a directory" in shoot.flowrun("join", shoot.id, "--pool", "main", "--dir", tmp_path / "file", code=2).stderr
+    for name, folder, cause in (("mian", "new", "has main"), ("main", "file", "Not a directory")):
+        assert cause in shoot.flowrun("join", shoot.id, "--pool", name, "--dir", tmp_path / folder, code=2).stderr
     assert system.names("secrets") == before and not (tmp_path / "new").exists()
 
     (tmp_path / "blocked" / "node-labels").mkdir(parents=True)
