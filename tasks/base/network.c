@@ -121,7 +121,7 @@ bool network_split(flow_arena *arena, const char *text, const char **host, unsig
         parse_ip(text, strlen(text), &parsed) ? strlen(text) : strcspn(text + bracketed, bracketed ? "]" : ":");
     *host = flow_copy(arena, text + bracketed, size);
     const char *rest = text + bracketed + size;
-    bool good_host = bracketed ? *rest++ == ']' && network_is_ipv6(*host) : network_is_ip(*host) || is_host_name(*host);
+    bool good_host = bracketed ? *rest++ == ']' && network_is_ipv6(*host) : is_host_name(*host) || network_is_ip(*host);
     if (good_host && (!*rest || (*rest == ':' && parse_number(rest + 1, 65535, port) && *port > 0)))
         return true;
     return flow_fail(err, FLOW_INVALID, "\"%.100s\" is not HOST or HOST:PORT with a port from 1 to 65535", text);
