@@ -5,7 +5,7 @@
 #include "cli/options.h"
 #include "flow/run.h"
 
-enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_INVALID = 2, EXIT_CHANGES = 3, EXIT_BUSY = 75 };
+enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_INVALID = 2, EXIT_CHANGES = 3, EXIT_BUSY = 75, EXIT_SIGNALLED = 128 };
 
 struct cli_context {
     flow_arena *arena; /* lasts as long as the command */
@@ -40,5 +40,8 @@ int cli_exit_code_of(flow_error_kind kind);
 
 /* Loads options.graph, and checks that it has the tasks that --only names. */
 const flow_graph *cli_load_graph(cli_context *cli, flow_error *err);
+
+/* An arena for other threads, which is freed with the command's. */
+flow_arena *cli_side_arena(const cli_context *cli);
 
 #endif

@@ -64,3 +64,11 @@ const cli_flag cli_flags[FLAG_COUNT] = {
         .help = "Also write the cause of a failure to this file."},
     [FLAG_HELP] = {"help", 'h', .help = "Show this help."},
 };
+
+const char *cli_flag_choices(flow_arena *arena, const cli_flag *flag)
+{
+    flow_buffer list = {.arena = arena};
+    for (const char *const *choice = flag->choices; *choice; choice++)
+        flow_appendf(&list, "%s%s", choice == flag->choices ? "" : choice[1] ? ", " : " or ", *choice);
+    return list.text;
+}

@@ -2,7 +2,8 @@
 #ifndef CLI_FLAGS_H
 #define CLI_FLAGS_H
 
-#include <stdbool.h>
+#include "flow/arena.h"
+
 #include <stdint.h>
 
 /* In the order of --help. The three kinds of --output share a name, and no command has two of them. */
@@ -80,5 +81,8 @@ typedef struct {
 } cli_flag;
 
 extern const cli_flag cli_flags[FLAG_COUNT];
+
+/* "text, dot or mermaid" */
+const char *cli_flag_choices(flow_arena *arena, const cli_flag *flag);
 
 #endif

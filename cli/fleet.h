@@ -3,6 +3,7 @@
 #define CLI_FLEET_H
 
 #include "cli/context.h"
+#include "cli/shard.h"
 #include "tasks/shoot/session.h"
 
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct {
     size_t count; /* 0 is possible with --all or --shard */
     bool single;  /* the command line named exactly one shoot, not a folder, --all or a shard */
     bool from_folder;
+    cli_shard shard;
 } cli_fleet;
 
 /* Reads and checks the settings, the manifests and the kubeconfigs (none for SHOOT_RENDER), and only then asks the seed
@@ -54,5 +56,11 @@ shoot_session *cli_inspect_one(cli_context *cli, flow_error *err);
 
 /* The limit for requests outside a run: --timeout, or else half a minute. */
 flow_time cli_request_timeout(const cli_context *cli);
+
+/* Loads the kubeconfigs, and sets `io`, `seed` and `garden`. Sends no request. */
+bool cli_connect(const cli_context *cli, shoot_command *command, flow_error *err);
+
+/* Lays the flags that steer a run over its options. */
+void cli_apply_run_flags(const cli_context *cli, flow_run_options *run);
 
 #endif

@@ -3,8 +3,9 @@
 #ifndef CLI_PRINT_H
 #define CLI_PRINT_H
 
-#include "flow/arena.h"
+#include "cli/characters.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 
 typedef enum { STYLE_PLAIN, STYLE_BOLD, STYLE_DIM, STYLE_RED, STYLE_GREEN, STYLE_YELLOW, STYLE_CYAN } cli_style;
@@ -16,14 +17,27 @@ void cli_print(FILE *stream, cli_style style, const char *format, ...) FLOW_PRIN
 /* Writes a document that has its own quoting (YAML, JSON, a script) to stdout, as it is. */
 void cli_put(const char *text);
 
+/* Writes bytes that are safe as they are, at once. */
+void cli_write(FILE *stream, const char *bytes, size_t size);
+
+/* Writes `lines`, and beneath them a footer that the next write to stderr removes. For a terminal; each of the footer's
+ * lines must fit it and end with a newline. */
+void cli_write_with_footer(const flow_buffer *lines, const flow_buffer *footer);
+
+/* Flushes stdout. Returns the errno of the first write to it that failed, or 0. */
+int cli_flush_output(void);
+
 /* "warning: ..." and a newline, on stderr. */
 void cli_warn(const char *format, ...) FLOW_PRINTF(1, 2);
 
 /* Appends what cli_print would write. */
 void cli_append(flow_buffer *buffer, FILE *stream, cli_style style, const char *text);
 
-/* The text up to its first newline. */
-const char *cli_first_line(flow_arena *arena, const char *text);
+/* Prints a paragraph to stdout, broken at spaces to fit the terminal. The cursor is at `indent`, as later lines will
+ * be. */
+void cli_print_wrapped(size_t indent, const char *text);
+
+char *cli_vformat(flow_arena *arena, const char *format, va_list arguments) FLOW_PRINTF(2, 0);
 
 /* "1 task", "2 tasks". */
 const char *cli_count(flow_arena *arena, size_t count, const char *noun);
@@ -31,15 +45,14 @@ const char *cli_count(flow_arena *arena, size_t count, const char *noun);
 /* Whether the stream is a terminal that understands escape sequences. */
 bool cli_is_terminal(FILE *stream);
 
+/* The first if the locale is a UTF-8 one, else the second. */
+const char *cli_glyph(const char *unicode, const char *ascii);
+
 typedef struct {
     unsigned columns, rows;
 } cli_size;
 
 /* 80 by 24 where it is unknown. */
 cli_size cli_terminal_size(FILE *stream);
-
-/* The columns that text without control characters takes, and how many of its bytes fit in `columns`. */
-size_t cli_width(const char *text);
-size_t cli_fit(const char *text, size_t columns);
 
 #endif

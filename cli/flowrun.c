@@ -1,0 +1,79 @@
+#include "cli/flowrun.h"
+
+#include "cli/context.h"
+#include "cli/print.h"
+#include "cli/signals.h"
+#include "tasks/tasks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Otherwise the first file that is opened would take a closed stream's place, and receive its output. */
+static void occupy_closed_streams(void)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY);
+}
+
+static bool run_command(cli_context *cli, int argc, const flow_function *functions, flow_error *err)
+{
+    if (!cli_options_parse(cli->arena, argc, cli->argv, &cli->options, err))
+        return false;
+    cli->catalog = tasks_catalog(cli->arena, functions, err);
+    return cli->catalog && cli->options.command->run(cli, err);
+}
+
+/* In place, as the kubelet mounts this very file. */
+static void write_termination_log(const cli_context *cli, const char *message)
+{
+    const char *path = cli_text(cli, FLAG_TERMINATION_LOG);
+    if (!path)
+        return;
+    FILE *file = fopen(path, "we");
+    if (file)
+        cli_print(file, STYLE_PLAIN, "%s\n", message);
+    if (!file || fclose(file) != 0)
+        cli_warn("cannot write %s: %s", path, strerror(errno));
+}
+
+static void report_error(cli_context *cli, const flow_error *err)
+{
+    cli_exit_with(cli, cli_exit_code_of(err->kind));
+    write_termination_log(cli, err->message);
+    cli_print(stderr, STYLE_RED, "error:");
+    cli_print(stderr, STYLE_PLAIN, " %s\n", err->message);
+}
+
+/* A reader that has seen enough is no error worth a message. */
+static void finish_output(cli_context *cli)
+{
+    int failure = cli_flush_output();
+    if (failure == EPIPE) {
+        cli_exit_with(cli, EXIT_SIGNALLED + SIGPIPE);
+    } else if (failure) {
+        flow_error err;
+        flow_fail(&err, FLOW_PERMANENT, "cannot write to standard output: %s", strerror(failure));
+        report_error(cli, &err);
+    }
+}
+
+int flowrun_main(int argc, char **argv, const flow_function *functions)
+{
+    occupy_closed_streams();
+    cli_signals_install();
+    cli_context cli = {.arena = flow_arena_new(), .argv = argv};
+    cli.cancel = flow_cancel_new(cli.arena, NULL);
+
+    flow_error err;
+    bool done = run_command(&cli, argc, functions, &err);
+    finish_output(&cli);
+    if (!done)
+        report_error(&cli, &err);
+    if (!done && cli_signal())
+        cli_exit_with(&cli, EXIT_SIGNALLED + cli_signal());
+    flow_arena_free(cli.arena);
+    return cli.exit_code;
+}
