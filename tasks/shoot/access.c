@@ -1,6 +1,7 @@
 #include "tasks/shoot/access.h"
 
 #include "tasks/base/network.h"
+#include "tasks/base/resolve.h"
 #include "tasks/base/text.h"
 #include "tasks/shoot/keys.h"
 #include "tasks/shoot/notes.h"
@@ -19,6 +20,7 @@
 struct shoot_access {
     kube_io *io;
     kube_client_options options;
+    bool offline;
     pthread_mutex_t lock; /* for the two below */
     flow_arena *arena;
     kube_client *client;
@@ -82,7 +84,7 @@ static void release_access(void *user)
 shoot_access *shoot_access_new(flow_arena *arena, kube_io *io, kube_client_options options, bool offline)
 {
     shoot_access *access = FLOW_NEW(arena, shoot_access, 1);
-    *access = (shoot_access){io, options, PTHREAD_MUTEX_INITIALIZER, flow_arena_new(), NULL};
+    *access = (shoot_access){io, options, offline, PTHREAD_MUTEX_INITIALIZER, flow_arena_new(), NULL};
     if (offline)
         access->client = kube_client_new(access->arena, NULL, options);
     flow_defer(arena, release_access, access);
@@ -115,6 +117,13 @@ kube_client *shoot_client(flow_attempt *at, flow_error *err)
             access->arena, kube_cluster_new(access->arena, access->io, "shoot", &config), access->options);
     pthread_mutex_unlock(&access->lock);
     return shoot_access_client(access);
+}
+
+cJSON *shoot_resolve(flow_attempt *at, const char *host, flow_error *err)
+{
+    if (shoot_of(at)->access->offline && !network_is_ip(host))
+        return JSON_ARRAY(flow_arena_of(at), TEXT(SHOOT_STAND_IN));
+    return resolve_host(at, host, err);
 }
 
 void shoot_forget(flow_attempt *at)

@@ -25,6 +25,10 @@ bool shoot_admin_config(flow_attempt *at, flow_time validity, kube_config *confi
 /* The run's client for the shoot, which the session owns. Its home is kube-system. */
 kube_client *shoot_client(flow_attempt *at, flow_error *err);
 
+/* The IP addresses of a host. An offline run asks no name server, and gets SHOOT_STAND_IN for a name. */
+#define SHOOT_STAND_IN "192.0.2.1" /* reserved for documentation */
+cJSON *shoot_resolve(flow_attempt *at, const char *host, flow_error *err);
+
 /* Calls kube_forget on the run's clients. */
 void shoot_forget(flow_attempt *at);
 

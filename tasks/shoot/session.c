@@ -173,17 +173,16 @@ static bool prepare_access(flow_attempt *at, shoot_session *session, flow_error 
     return !serving || shoot_client(at, err);
 }
 
-/* What exposure needs to find in a seed, at an address that is reserved for documentation. */
+/* What exposure needs to find in a seed. */
 static void assume_seed(flow_arena *arena, const shoot *s)
 {
-    const char *address = "192.0.2.1";
     kube_dry_assume(
         s->seed, KUBE_OBJECT(arena, KUBE_REF(KUBE_NODE, NULL, "seed"),
-                     OBJ("status", LIST("addresses", ITEM(STR("type", "InternalIP"), STR("address", address))),
+                     OBJ("status", LIST("addresses", ITEM(STR("type", "InternalIP"), STR("address", SHOOT_STAND_IN))),
                          LIST("conditions", ITEM(STR("type", "Ready"), STR("status", "True"))))));
     kube_dry_assume(
         s->seed, KUBE_OBJECT(arena, KUBE_REF(KUBE_SERVICE, s->settings->istio.namespace, s->settings->istio.service),
-                     OBJ("status", OBJ("loadBalancer", LIST("ingress", ITEM(STR("ip", address)))))));
+                     OBJ("status", OBJ("loadBalancer", LIST("ingress", ITEM(STR("ip", SHOOT_STAND_IN)))))));
 }
 
 static bool prepare(shoot_session *session, const shoot_manifest *manifest, flow_error *err)
