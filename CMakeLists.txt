@@ -20,7 +20,8 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium)
-pkg_check_modules(CLIENT REQUIRED IMPORTED_TARGET libcurl>=7.77 libcjson libcrypto>=3 yaml-0.1)
+set(client_modules libcurl>=7.77 libcjson libcrypto>=3 yaml-0.1)
+pkg_check_modules(FLOWRUN_CLIENT REQUIRED IMPORTED_TARGET ${client_modules})
 
 file(GLOB_RECURSE flow_sources CONFIGURE_DEPENDS flow/*.c)
 add_library(flow STATIC ${flow_sources})
@@ -32,12 +33,19 @@ file(GLOB_RECURSE flowrun_sources CONFIGURE_DEPENDS tasks/*.c cli/*.c)
 list(FILTER flowrun_sources EXCLUDE REGEX "/cli/main\\.c$")
 add_library(libflowrun STATIC ${flowrun_sources} ${builtin_graphs_source})
 set_target_properties(libflowrun PROPERTIES OUTPUT_NAME flowrun)
-target_link_libraries(libflowrun PUBLIC flow PkgConfig::CLIENT m)
+target_link_libraries(libflowrun PUBLIC flow PkgConfig::FLOWRUN_CLIENT m)
 
 add_executable(flowrun cli/main.c)
 target_link_libraries(flowrun PRIVATE libflowrun)
 
+include(cli/package/package.cmake)
+
 if(FLOWRUN_TESTS)
   enable_testing()
   add_subdirectory(tests)
+
+  # The tests build these against an installation. This target only gives the linters their compile commands.
+  file(GLOB outside_sources CONFIGURE_DEPENDS docs/examples/*/*.c tests/e2e/*.c)
+  add_library(outside OBJECT EXCLUDE_FROM_ALL ${outside_sources})
+  target_include_directories(outside PRIVATE . cli)
 endif()

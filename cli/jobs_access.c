@@ -5,16 +5,15 @@
 #define RULE(group, resources, ...) \
     ITEM(STRS("apiGroups", TEXTS(group)), STRS("resources", resources), STRS("verbs", TEXTS(__VA_ARGS__)))
 
-/* Server-side apply is a patch, and also needs `create` for an object that is new. */
-#define APPLY "list", "create", "patch"
+/* Server-side apply is a patch, and also needs `create` for a new object. One that is being deleted is awaited. */
+#define APPLY "list", "watch", "create", "patch"
 
 /* Each shoot has a namespace of its own, so these rules cannot be bound to one. */
 static cJSON *control_plane_rules(flow_arena *arena)
 {
     return JSON_ARRAY(arena, RULE("", TEXTS("namespaces"), "get", "patch"),
-        RULE("", TEXTS("configmaps", "secrets"), APPLY, "delete"),
-        RULE("", TEXTS("services"), APPLY, "get", "watch", "delete"),
-        RULE("apps", TEXTS("deployments", "statefulsets"), APPLY, "watch"),
+        RULE("", TEXTS("configmaps", "secrets"), APPLY, "delete"), RULE("", TEXTS("services"), APPLY, "get", "delete"),
+        RULE("apps", TEXTS("deployments", "statefulsets"), APPLY),
         RULE("autoscaling", TEXTS("horizontalpodautoscalers"), APPLY, "delete"),
         RULE("networking.k8s.io", TEXTS("networkpolicies"), APPLY),
         RULE("policy", TEXTS("poddisruptionbudgets"), APPLY), RULE("", TEXTS("pods"), "list", "watch"),
@@ -24,8 +23,8 @@ static cJSON *control_plane_rules(flow_arena *arena)
 /* To say why a wait takes long. */
 static cJSON *diagnosis_rules(flow_arena *arena)
 {
-    return JSON_ARRAY(
-        arena, RULE("", TEXTS("pods/log"), "get"), RULE("storage.k8s.io", TEXTS("storageclasses"), "list"));
+    return JSON_ARRAY(arena, RULE("", TEXTS("pods/log"), "get"), RULE("", TEXTS("events"), "list"),
+        RULE("storage.k8s.io", TEXTS("storageclasses"), "list"));
 }
 
 /* For the parts that a shoot's settings can ask for. The VPN's Role can grant only what its maker holds. */
@@ -33,8 +32,8 @@ static cJSON *optional_rules(flow_arena *arena)
 {
     return JSON_ARRAY(arena, RULE("autoscaling.k8s.io", TEXTS("hvpas", "verticalpodautoscalers"), APPLY, "delete"),
         RULE("networking.istio.io", TEXTS("destinationrules", "envoyfilters", "gateways", "virtualservices"), APPLY,
-            "get", "watch", "delete"),
-        RULE("resources.gardener.cloud", TEXTS("managedresources"), APPLY, "watch", "delete"),
+            "get", "delete"),
+        RULE("resources.gardener.cloud", TEXTS("managedresources"), APPLY, "delete"),
         RULE("", TEXTS("serviceaccounts"), APPLY, "delete"),
         RULE("rbac.authorization.k8s.io", TEXTS("rolebindings", "roles"), APPLY, "delete"),
         RULE("", TEXTS("pods"), "get", "patch", "update"));

@@ -193,7 +193,8 @@ static void hide_derived(masker *m, cJSON *node)
     if (!json_text(node))
         return;
     blank_hashes(m, node->valuestring = flow_format(m->arena, "%s", node->valuestring));
-    if (text_starts(node->string, "checksum/"))
+    if (text_starts(node->string, "checksum/") ||
+        text_among(node->string, TEXTS("flowrun/issued", "flowrun/renew-after")))
         set_text(node, HIDDEN);
     /* Such a key ends in a hash of its value. */
     if (text_starts(node->string, REFERENCE_PREFIX) && text_ends(json_text(node), NO_HASH))

@@ -8,8 +8,8 @@
  * differ. The objects inside a ManagedResource's Secret are spelled out, and hidden in the same way. */
 cJSON *mask_change(flow_arena *arena, const cJSON *change);
 
-/* An array of objects without those values, and without the checksums and name suffixes that are derived from them.
- * What is left does not depend on which keys were generated. */
+/* An array of objects without those values, and without the checksums, dates and name suffixes that are derived from
+ * them. What is left does not depend on which keys were generated. */
 cJSON *mask_objects(flow_arena *arena, const cJSON *objects);
 
 #endif

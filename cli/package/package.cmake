@@ -1,0 +1,61 @@
+# What `cmake --install` installs, and the .deb that `cpack` makes of it.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(staged ${PROJECT_BINARY_DIR}/package)
+set(header_dir ${CMAKE_INSTALL_INCLUDEDIR}/flowrun)
+set(cmake_dir ${CMAKE_INSTALL_LIBDIR}/cmake/flowrun)
+
+set_target_properties(libflowrun PROPERTIES EXPORT_NAME flowrun)
+install(TARGETS flowrun)
+install(TARGETS flow libflowrun EXPORT libraries INCLUDES DESTINATION ${header_dir})
+install(FILES cli/flowrun.h DESTINATION ${header_dir})
+install(DIRECTORY flow DESTINATION ${header_dir} FILES_MATCHING PATTERN *.h PATTERN internal EXCLUDE)
+
+install(EXPORT libraries NAMESPACE flowrun:: FILE flowrun-targets.cmake DESTINATION ${cmake_dir})
+configure_file(cli/package/flowrun-config.cmake.in ${staged}/flowrun-config.cmake @ONLY)
+write_basic_package_version_file(${staged}/flowrun-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${staged}/flowrun-config.cmake ${staged}/flowrun-config-version.cmake DESTINATION ${cmake_dir})
+
+# The .pc files find the headers from where they lie, so they hold under any --prefix.
+file(RELATIVE_PATH headers_from_pc ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR}/flowrun)
+string(REPLACE ">=" " >= " pc_requires "${client_modules}")
+string(REPLACE ";" ", " pc_requires "${pc_requires}")
+foreach(library flow flowrun)
+  configure_file(cli/package/${library}.pc.in ${staged}/${library}.pc @ONLY)
+  install(FILES ${staged}/${library}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()
+
+# The program prints these from its own tables of commands and flags.
+add_custom_command(OUTPUT ${staged}/flowrun ${staged}/_flowrun ${staged}/flowrun.1
+  COMMAND flowrun completion bash > ${staged}/flowrun
+  COMMAND flowrun completion zsh > ${staged}/_flowrun
+  COMMAND flowrun manpage > ${staged}/flowrun.1
+  DEPENDS flowrun)
+add_custom_target(manuals ALL DEPENDS ${staged}/flowrun.1)
+install(FILES ${staged}/flowrun DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES ${staged}/flowrun.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+# Debian's zsh looks in another folder under /usr than zsh does everywhere else.
+install(CODE "
+  set(folder site-functions)
+  if(CMAKE_INSTALL_PREFIX MATCHES \"(^|/)usr$\" AND EXISTS /etc/debian_version)
+    set(folder vendor-completions)
+  endif()
+  file(INSTALL \"${staged}/_flowrun\" DESTINATION \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_DATADIR}/zsh/\${folder}\")")
+
+install(DIRECTORY graphs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/flowrun PATTERN *.cmake EXCLUDE)
+install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The flowrun project" CACHE STRING "The Maintainer field of the .deb")
+set(CPACK_PACKAGE_DESCRIPTION "flowrun turns a Gardener Shoot manifest into a Kubernetes control plane
+that runs as pods in another cluster, and then exits.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS tzdata)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libcjson-dev, libcurl4-openssl-dev, libsodium-dev, libssl-dev, libyaml-dev")
+include(CPack)
