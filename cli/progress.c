@@ -95,7 +95,7 @@ static const cli_view *choose_view(const cli_context *cli)
     if (cli_wants_json(cli))
         return &cli_json_view;
     bool live = cli_is_terminal(stderr) && !cli_given(cli, FLAG_QUIET) && !cli_given(cli, FLAG_VERBOSE);
-    return live ? &cli_plain_view : &cli_plain_view;
+    return live ? &cli_live_view : &cli_plain_view;
 }
 
 cli_progress *cli_progress_start(cli_context *cli, const flow_graph *graph, size_t runs, bool single)

@@ -17,6 +17,7 @@ typedef struct {
     flow_time stamped; /* the millisecond that `stamp` shows */
     char stamp[32];
     struct cli_activity *activities; /* the live view's own */
+    size_t activity_count;
 } cli_screen;
 
 typedef struct {
