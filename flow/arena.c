@@ -108,7 +108,7 @@ char *flow_copy(flow_arena *arena, const void *bytes, size_t size)
     return size ? memcpy(copy, bytes, size) : copy;
 }
 
-static void reserve(flow_buffer *buffer, size_t more)
+void flow_reserve(flow_buffer *buffer, size_t more)
 {
     size_t needed = buffer->size + more + 1;
     if (needed <= buffer->capacity)
@@ -120,22 +120,13 @@ static void reserve(flow_buffer *buffer, size_t more)
     buffer->text = text;
 }
 
-void flow_append(flow_buffer *buffer, const void *bytes, size_t size)
-{
-    reserve(buffer, size);
-    if (size)
-        memcpy(buffer->text + buffer->size, bytes, size);
-    buffer->size += size;
-    buffer->text[buffer->size] = '\0';
-}
-
 FLOW_PRINTF(2, 0) static void append_formatted(flow_buffer *buffer, const char *format, va_list arguments)
 {
     va_list again;
     va_copy(again, arguments);
     int measured = vsnprintf(NULL, 0, format, arguments);
     size_t size = measured > 0 ? (size_t)measured : 0;
-    reserve(buffer, size);
+    flow_reserve(buffer, size);
     vsnprintf(buffer->text + buffer->size, size + 1, format, again);
     buffer->size += size;
     va_end(again);

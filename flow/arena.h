@@ -6,6 +6,7 @@
 #include "flow/error.h"
 
 #include <stddef.h>
+#include <string.h>
 
 typedef struct flow_arena flow_arena;
 
@@ -32,7 +33,20 @@ typedef struct {
     size_t size, capacity;
 } flow_buffer;
 
-void flow_append(flow_buffer *buffer, const void *bytes, size_t size);
+/* Makes room for `more` bytes and the NUL. */
+void flow_reserve(flow_buffer *buffer, size_t more);
+
+static inline void flow_append(flow_buffer *buffer, const void *bytes, size_t size)
+{
+    if (!buffer->text || buffer->size + size >= buffer->capacity)
+        flow_reserve(buffer, size);
+    char *end = buffer->text + buffer->size;
+    buffer->size += size;
+    if (size)
+        memcpy(end, bytes, size);
+    end[size] = '\0';
+}
+
 void flow_appendf(flow_buffer *buffer, const char *format, ...) FLOW_PRINTF(2, 3);
 
 #endif

@@ -45,6 +45,7 @@ typedef struct {
     size_t index;     /* the task's number in the graph */
     flow_state state;
     unsigned attempt;   /* from 1; 0 if the task never started */
+    flow_time time;     /* on the clock of flow_now */
     flow_time duration; /* since the task first started */
     flow_time pause;    /* before the next attempt, when retrying */
     const char *message;

@@ -18,6 +18,7 @@ static void emit(const flow_schedule *schedule, uint32_t task, flow_time now, fl
     const flow_progress *progress = &schedule->progress[task];
     event.task = schedule->graph->tasks[task].name;
     event.index = task;
+    event.time = now;
     event.attempt = progress->attempts;
     event.duration = progress->attempts ? now - progress->started : 0;
     schedule->options->observe(schedule->options->observer, &event);
@@ -26,7 +27,8 @@ static void emit(const flow_schedule *schedule, uint32_t task, flow_time now, fl
 static void announce(const flow_run_options *options, const char *note)
 {
     if (options->observe)
-        options->observe(options->observer, &(flow_event){.kind = FLOW_EVENT_NOTE, .message = note});
+        options->observe(
+            options->observer, &(flow_event){.kind = FLOW_EVENT_NOTE, .time = flow_now(), .message = note});
 }
 
 static void make_ready(flow_schedule *schedule, uint32_t task)
@@ -69,7 +71,7 @@ static void finish(flow_schedule *schedule, uint32_t task, flow_state state, con
     progress->finished = true;
     schedule->unfinished--;
     schedule->cancelled |= state == FLOW_STATE_CANCELLED;
-    emit(schedule, task, progress->attempts ? flow_now() : 0, (flow_event){.state = state, .message = message});
+    emit(schedule, task, flow_now(), (flow_event){.state = state, .message = message});
     if (state == FLOW_STATE_CANCELLED)
         return;
 
