@@ -127,6 +127,8 @@ static cJSON *decode_integer(decoder *d, const place *at)
     int64_t number = 0;
     if (text_starts(value.text, "0") && isdigit((unsigned char)value.text[1]))
         return refuse(d, at, "clear: its leading zero would make it octal");
+    if (text_ends(value.text, ".0"))
+        value.text = flow_copy(d->arena, value.text, strlen(value.text) - strlen(".0"));
     if (yaml_integer(&value, &number) && number >= at->rule->least && number <= at->rule->most)
         return json_build(d->arena, INT(NULL, number));
     return refuse(
@@ -181,6 +183,9 @@ static const schema *find_member(const schema *object, const char *key)
 /* Why a key that the table lacks looks like a mistake, or NULL. */
 static const char *suspicion(flow_arena *arena, const place *object, const char *key)
 {
+    for (const char *c = key; *c; c++)
+        if (!isgraph((unsigned char)*c))
+            return "; its name has a blank or a character beyond ASCII";
     flow_near_miss miss = {.word = key};
     for (const char *const *inert = object->rule->inert; inert && *inert; inert++)
         flow_near_miss_offer(&miss, *inert);

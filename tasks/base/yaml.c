@@ -72,32 +72,25 @@ static flow_position position_of(const yaml_reader *r, yaml_mark_t mark)
         r->piece.lines_before + (unsigned)mark.line + 1, (unsigned)mark.column + 1};
 }
 
-static bool indented_with_tab(const yaml_piece *piece, size_t line_number)
-{
-    const char *line = piece->text;
-    const char *end = piece->text + piece->size;
-    for (; line < end && line_number > 0; line++)
-        line_number -= *line == '\n';
-    return line < end && line[strspn(line, " ")] == '\t';
-}
-
 static bool fail_syntax(const yaml_reader *r, flow_error *err)
 {
     const yaml_parser_t *parser = &r->parser;
-    flow_position position = position_of(r, parser->problem_mark);
     const char *problem = text_or(parser->problem, "out of memory");
     if (parser->error == YAML_READER_ERROR) {
         flow_position inside =
             flow_position_of(&(flow_source){.text = r->piece.text}, r->piece.text + parser->problem_offset);
-        position = (flow_position){r->source_without_text, r->piece.lines_before + inside.line, inside.column};
-    } else if (parser->error == YAML_SCANNER_ERROR && !parser->flow_level &&
-               indented_with_tab(&r->piece, parser->problem_mark.line)) {
-        return flow_fail_at(err, position, "YAML cannot be indented with tabs; use spaces");
-    }
-    if (!parser->context)
+        flow_position position = {r->source_without_text, r->piece.lines_before + inside.line, inside.column};
         return flow_fail_at(err, position, "not valid YAML: %s", problem);
-    return flow_fail_at(err, position, "not valid YAML: %s %s that starts on line %u", problem, parser->context,
-        position_of(r, parser->context_mark).line);
+    }
+    flow_position position = position_of(r, parser->problem_mark);
+    const char *suspect = yaml_suspect(r->arena, &r->piece, position.line);
+    unsigned start = parser->context ? position_of(r, parser->context_mark).line : position.line;
+    if (suspect)
+        return flow_fail_at(err, position, "not valid YAML: %s; %s", problem, suspect);
+    if (start != position.line)
+        return flow_fail_at(
+            err, position, "not valid YAML: %s %s that starts on line %u", problem, parser->context, start);
+    return flow_fail_at(err, position, "not valid YAML: %s", problem);
 }
 
 static bool advance(yaml_reader *r, flow_error *err)

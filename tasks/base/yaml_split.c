@@ -95,14 +95,14 @@ static void join_surrogates(flow_arena *arena, yaml_piece *piece)
 }
 
 /* libyaml refuses a tab at the start of a line even where it indents nothing: in JSON, a comment or a blank line. */
-static void replace_idle_tabs(flow_arena *arena, yaml_piece *piece, bool json)
+static void replace_idle_tabs(flow_arena *arena, yaml_piece *piece)
 {
     if (!memchr(piece->text, '\t', piece->size))
         return;
     char *copy = flow_copy(arena, piece->text, piece->size);
     for (char *line = copy; *line; line += *line == '\n') {
         size_t indent = *line == '\t' ? strspn(line, " \t") : 0;
-        if (json || strchr("#\n", line[indent]))
+        if (piece->json || strchr("#\n", line[indent]))
             memset(line, ' ', indent);
         line = strchrnul(line, '\n');
     }
@@ -113,12 +113,40 @@ yaml_piece yaml_split(flow_arena *arena, yaml_splitter *splitter)
 {
     yaml_piece piece = {.text = splitter->rest, .lines_before = splitter->lines};
     const char *start = skip_blanks(piece.text + (is_marker(piece.text) ? 3 : 0));
-    bool json = *start == '{' && *skip_blanks(start + 1) == '"';
-    skip_document(splitter, json ? start : NULL);
+    piece.json = *start == '{' && *skip_blanks(start + 1) == '"';
+    skip_document(splitter, piece.json ? start : NULL);
     piece.size = (size_t)(splitter->rest - piece.text);
     piece.confidential = mentions_credential(piece.text, splitter->rest);
-    replace_idle_tabs(arena, &piece, json);
-    if (json)
+    replace_idle_tabs(arena, &piece);
+    if (piece.json)
         join_surrogates(arena, &piece);
     return piece;
+}
+
+static const char *fault_of(const char *line, size_t size, bool json)
+{
+    const char *start = line + strspn(line, " ");
+    if (*start == '\t' && !json)
+        return "is indented with a tab; use spaces";
+    if (text_starts(start, "```"))
+        return "is a Markdown fence; remove it";
+    if (text_starts(start, "//"))
+        return "is a comment that does not start with \"#\"";
+    return memmem(line, size, "\u00A0", strlen("\u00A0")) ? "has a no-break space; use a plain one" : NULL;
+}
+
+const char *yaml_suspect(flow_arena *arena, const yaml_piece *piece, unsigned error_line)
+{
+    const char *fault = NULL;
+    unsigned fault_line = 0;
+    const char *line = piece->text;
+    for (unsigned number = piece->lines_before + 1; number <= error_line && line < piece->text + piece->size;
+         number++) {
+        size_t size = strcspn(line, "\n");
+        const char *own = fault_of(line, size, piece->json);
+        fault = text_or(own, fault);
+        fault_line = own ? number : fault_line;
+        line += size + 1;
+    }
+    return fault ? flow_format(arena, "line %u %s", fault_line, fault) : NULL;
 }

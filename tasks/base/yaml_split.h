@@ -8,6 +8,7 @@ typedef struct {
     const char *text; /* for libyaml; not NUL-ended */
     size_t size;
     unsigned lines_before;
+    bool json;
     bool confidential; /* it may hold a credential */
 } yaml_piece;
 
@@ -19,5 +20,8 @@ typedef struct {
 
 /* Takes the next document off `rest`, which is not empty. */
 yaml_piece yaml_split(flow_arena *arena, yaml_splitter *splitter);
+
+/* What in the lines up to a syntax error is likely to have caused it, such as a tab; or NULL. */
+const char *yaml_suspect(flow_arena *arena, const yaml_piece *piece, unsigned error_line);
 
 #endif

@@ -2,7 +2,7 @@
 #include "tasks/shoot/manifest.h"
 
 #include "tasks/base/text.h"
-#include "tasks/shoot/names.h"
+#include "tasks/shoot/formats.h"
 
 #include <string.h>
 
@@ -110,7 +110,7 @@ static bool is_meant_as_shoot(const char *kind)
 {
     flow_near_miss miss = {.word = kind};
     flow_near_miss_offer(&miss, "Shoot");
-    return miss.best;
+    return miss.best || !format_identifier.accepts(kind);
 }
 
 /* Objects of other kinds, such as a Namespace, may share the file. */
@@ -135,6 +135,15 @@ static void sort_document(shoot_file *file, const yaml_value *document)
     }
 }
 
+/* The message starts with FILE:LINE, which tells this entry from the file's others. */
+static void refuse_syntax(shoot_file *file, const flow_error *err)
+{
+    pending_entry *pending = add_entry(file, NULL);
+    size_t size = strnlen(err->message, strlen(file->source->name) + 1);
+    pending->entry.label = flow_copy(file->arena, err->message, size + strcspn(err->message + size, ":"));
+    set_error(file, pending, err);
+}
+
 static void sort_documents(shoot_file *file)
 {
     yaml_reader *reader = yaml_reader_new(file->arena, file->source);
@@ -142,7 +151,7 @@ static void sort_documents(shoot_file *file)
         const yaml_value *document = NULL;
         flow_error err;
         if (!yaml_next(reader, &document, &err))
-            set_error(file, add_entry(file, NULL), &err);
+            refuse_syntax(file, &err);
         else if (document)
             sort_document(file, document);
         else

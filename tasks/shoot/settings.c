@@ -130,6 +130,11 @@ static const schema settings_schema = {IS_OBJECT(members)};
 
 cJSON *shoot_settings_read(flow_arena *arena, const flow_source *source, flow_error *err)
 {
+    /* More likely a failed export than a wish to replace the stored settings with the defaults. */
+    if (!source->text[strspn(source->text, " \t\n")]) {
+        flow_fail(err, FLOW_INVALID, "%s:1:1: the file is empty; write {} for the default settings", source->name);
+        return NULL;
+    }
     const yaml_value *documents = yaml_read(arena, source, err);
     if (!documents)
         return NULL;

@@ -58,7 +58,8 @@ static inline cJSON *fixture_json(flow_arena *arena, const char *yaml)
 static inline const shoot_settings *fixture_settings(flow_arena *arena, const char *yaml)
 {
     flow_error err;
-    const cJSON *document = fixture_checked(shoot_settings_read(arena, fixture_source(arena, yaml), &err), &err);
+    const cJSON *document =
+        fixture_checked(shoot_settings_read(arena, fixture_source(arena, *yaml ? yaml : "{}"), &err), &err);
     return fixture_checked(shoot_settings_new(arena, document, NULL, &err), &err);
 }
 

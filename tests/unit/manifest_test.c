@@ -28,7 +28,7 @@ static void scalars_take_the_type_of_their_field(void **state)
 {
     const shoot_manifest *manifest = fixture_manifest(*state,
         "spec:\n  kubernetes: {version: 1.30, kubeAPIServer: {eventTTL: 90m}}\n  hibernation: {enabled: 'yes'}\n"
-        "  provider: {workers: [{name: no, minimum: '2', labels: {b: 1.10, a: on, c: '', d: null}}]}");
+        "  provider: {workers: [{name: no, minimum: '2.0', labels: {b: 1.10, a: on, c: '', d: null}}]}");
     assert_string_equal(json_print(*state, JSON_AT(manifest->shoot, "spec")),
         "{\"kubernetes\":{\"version\":\"1.30\",\"kubeAPIServer\":{\"eventTTL\":\"1h30m0s\"}},\"provider\":{\"workers\":"
         "[{\"name\":\"no\",\"minimum\":2,\"labels\":{\"a\":\"on\",\"b\":\"1.10\",\"c\":\"\"}}]},"
@@ -71,6 +71,7 @@ static void near_misses_and_misplaced_fields_are_errors(void **state)
         {"metadata: {name: a, annotations: {gardener.cloud/operations: x}}",
             "did you mean \"gardener.cloud/operation\"?"},
         {"metadata:\n  name: a\n  spec: {}", "metadata.spec: unknown field; it is indented too far"},
+        {"spec:\n\u00A0\u00A0purpose: production", "a character beyond ASCII"},
         {"spec: {workers: [{name: a}]}", "spec.workers: unknown field; it belongs under \"provider\""},
         {KUBERNETES("hibernation: {enabled: true}"), "it is indented too far"});
 }
@@ -183,13 +184,13 @@ static void a_bad_shoot_hides_no_other(void **state)
 {
     const char *file =
         "kind: Namespace\n---\n" SHOOT "metadata: {name: a}\n---\n" SHOOT "metadata: {name: b}\nspec: 1\n"
-        "---\n[broken\n---\nkind: List\nitems:\n- {kind: shoot}\n"
+        "---\n[broken\n---\nkind: List\nitems:\n- {kind: \uFF33\uFF48\uFF4F\uFF4F\uFF54}\n"
         "- {apiVersion: core.gardener.cloud/v1beta1, kind: Shoot, metadata: {name: c, namespace: garden}}";
     flow_buffer seen = {.arena = *state};
     for (const shoot_entry *entry = shoot_manifests_read(*state, fixture_source(*state, file)); entry;
          entry = entry->next)
         flow_appendf(&seen, "%s=%s ", entry->label, entry->manifest ? entry->manifest->technical_id : "bad");
-    assert_string_equal(seen.text, "garden-default/a=shoot--default--a garden-default/b=bad test.yaml=bad "
+    assert_string_equal(seen.text, "garden-default/a=shoot--default--a garden-default/b=bad test.yaml:13=bad "
                                    "test.yaml:16=bad garden/c=shoot--garden--c ");
     for (const char *const *empty = TEXTS("", "# nothing\n", "kind: List\nitems: []"); *empty; empty++)
         assert_contains(shoot_manifests_read(*state, fixture_source(*state, *empty))->error, "holds no Shoot");

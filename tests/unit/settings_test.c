@@ -10,7 +10,7 @@ static const char *image_for(flow_arena *arena, const char *settings, const char
         shoot_image(arena, fixture_settings(arena, settings), name, (version){1, 31, 0}, target, &err), &err);
 }
 
-static void an_empty_file_gives_the_defaults(void **state)
+static void a_file_of_comments_gives_the_defaults(void **state)
 {
     const shoot_settings *s = fixture_settings(*state, "# nothing\n");
     assert_int_equal(json_count(s->document), 0);
@@ -51,6 +51,7 @@ static void mistakes_name_line_and_cause(void **state)
         {"etcd: {size: 10GB}", "not a positive quantity"},
         {"exposure: NodePort", "is not load-balancer, node-port, cluster-ip or sni"},
         {"vpa: true\n---\nvpn: true", "test.yaml:3:1: the settings are one document"},
+        {"\n", "the file is empty"},
         {"- vpa", "a list is not a mapping"},
         {"managedSeeds: [demo]", "NAMESPACE/NAME"},
         {"images: [{name: kube-apiservr, tag: a}]", "did you mean \"kube-apiserver\"?"},
@@ -112,7 +113,7 @@ static void upstream_kops_images(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ARENA_TEST(an_empty_file_gives_the_defaults),
+        ARENA_TEST(a_file_of_comments_gives_the_defaults),
         ARENA_TEST(zero_empty_and_false_are_values),
         ARENA_TEST(flags_go_over_the_file_and_are_checked_too),
         ARENA_TEST(mistakes_name_line_and_cause),

@@ -68,7 +68,10 @@ static void mistakes_name_line_and_cause(void **state)
 {
     const char *const cases[][2] = {
         {"a: 1\nb: 2\na: 3", "test.yaml:3:1: the key \"a\" appears twice"},
-        {"a:\n\tb: 1", "test.yaml:2:1: YAML cannot be indented with tabs"},
+        {"a:\n\tb: 1", "line 2 is indented with a tab"},
+        {"a:\u00A01\nb: 2", "line 1 has a no-break space"},
+        {"```yaml\na: 1\n```", "line 1 is a Markdown fence"},
+        {"// note\n{\n\"a\": 1}", "line 1 is a comment"},
         {"a: 1\n---\nb: [1,\n", "test.yaml:4:1: not valid YAML"},
         {"a: &a [*a]", "test.yaml:1:8: this alias has no complete anchor"},
         {"a: &a 1\n---\nb: *a", "test.yaml:3:4: this alias"},
