@@ -19,12 +19,12 @@ UNWANTED = re.compile(r"(?i:.*_proxy)|KUBERNETES_.*|XDG_.*|JOB_COMPLETION_INDEX|
 def pytest_addoption(parser):
     parser.addoption("--campaigns", action="store_true", default=bool(INHERITED.get("FLOWRUN_TEST_CAMPAIGNS")),
                      help="run the campaigns whole, and the tests marked `campaign`")
+    parser.addoption("--draw", type=int, default=1, help="the seed of the campaigns' random choices")
+    parser.addoption("--cases", default=":", metavar="FROM:TO", help="with --campaigns, a slice of each one's cases")
 
 
 def pytest_collection_modifyitems(config, items):
-    unwanted = {"exclusive"} if ATTACHED else set()
-    if not config.getoption("campaigns"):
-        unwanted.add("campaign")
+    unwanted = {"quick" if config.getoption("campaigns") else "campaign", *(["exclusive"] if ATTACHED else [])}
     left_out = [item for item in items if unwanted & {marker.name for marker in item.iter_markers()}]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
@@ -32,7 +32,7 @@ def pytest_collection_modifyitems(config, items):
 
 def pytest_terminal_summary(terminalreporter):
     """Prints the counts that tests recorded with record_property."""
-    for report in terminalreporter.getreports("passed"):
+    for report in terminalreporter.getreports("passed") + terminalreporter.getreports("failed"):
         for name, value in report.user_properties:
             terminalreporter.write_line(f"{report.head_line}: {name}: {value}")
 

@@ -24,6 +24,7 @@ class Container:
         self.status: Object = {"name": spec["name"], "image": spec["image"], "imageID": "", "restartCount": 0,
                                "ready": False, "started": False, "state": {"waiting": {"reason": "ContainerCreating"}}}
         self._logs = logs
+        self._last_words = inputs.folder / f"{spec['name']}.termination-log"
         self._changed = changed
 
     @property
@@ -76,6 +77,8 @@ class Container:
         env = await self.inputs.environment(self.spec)
         name, *arguments = self.spec.get("command", [program.name]) + self.spec.get("args", [])
         arguments = [self.inputs.relocate(expand(argument, env), self.spec) for argument in arguments]
+        arguments = [argument.replace(self.spec["terminationMessagePath"], str(self._last_words))
+                     for argument in arguments]
         arguments = await flags.adapt(program.name, arguments, self.ip, self.inputs.namespace, self.host.network)
         env = {key: self.inputs.relocate(value, self.spec) for key, value in env.items()}
         env["HTTPS_PROXY"] = env["HTTP_PROXY"] = self.host.network.proxy_url(self.inputs.namespace)
@@ -83,6 +86,7 @@ class Container:
         return [str(program.with_name(Path(name).name)), *arguments], env
 
     async def _run_once(self, argv: list[str], env: dict[str, str]) -> None:
+        self._last_words.write_bytes(b"")
         self.process = await spawn(argv, env, self.inputs.folder, self.log())
         self._update(state={"running": {"startedAt": now()}}, containerID=f"process://{self.process.pid}")
         probing = background(self._probe(self.process))
@@ -94,8 +98,10 @@ class Container:
     def _ended(self, code: int) -> None:
         ended = {"exitCode": code if code >= 0 else 128 - code, "reason": "Error" if code else "Completed",
                  "startedAt": self.status["state"]["running"]["startedAt"], "finishedAt": now()}
-        if code and self.spec["terminationMessagePolicy"] == "FallbackToLogsOnError":
-            ended["message"] = self.log().read_bytes()[-2048:].decode(errors="replace")
+        message = self._last_words.read_bytes()[-4096:]
+        if not message and code and self.spec["terminationMessagePolicy"] == "FallbackToLogsOnError":
+            message = self.log().read_bytes()[-2048:]
+        ended["message"] = message.decode(errors="replace")
         self._update(state={"terminated": ended}, ready=False, started=False)
 
     async def _probe(self, process: Process) -> None:

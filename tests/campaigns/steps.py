@@ -1,0 +1,109 @@
+"""The steps of a shoot's life: how each begins, and what must hold once it has finished."""
+import base64
+import secrets
+
+from harness import pool
+from harness.shoot import STATE_NAMESPACE
+from harness.state import describe, keys
+
+PRECIOUS = {"kind": "Secret", "metadata": {"name": "precious"}, "data": {"text": base64.b64encode(b"keep me").decode()}}
+
+
+class Step:
+    command = "reconcile"
+    repeated = True  # after a kill; otherwise the next step has to cope
+
+    def __init__(self, name):
+        self.name = name
+
+    def prepare(self, shoot):
+        pass
+
+    def repeat(self, shoot):
+        shoot.run(self.command)
+
+    def check_keys(self, before, after):
+        assert after == before
+
+    def outcome(self, shoot):
+        assert shoot.api.secret("precious") == {"text": b"keep me"}
+        return describe(shoot, inside=True)
+
+
+class Create(Step):
+    def check_keys(self, before, after):
+        assert "ca" in after
+
+    def outcome(self, shoot):
+        shoot.api.apply(PRECIOUS)
+        return super().outcome(shoot)
+
+
+class RenamePool(Step):
+    def prepare(self, shoot):
+        shoot.change({"provider": {"workers": [pool(secrets.token_hex(4))]}})
+
+    def outcome(self, shoot):
+        [daemon_set] = shoot.api.names("daemonsets")
+        assert shoot.manifest["spec"]["provider"]["workers"][0]["name"] in daemon_set
+        return super().outcome(shoot)
+
+
+class Hibernate(Step):
+    command = "hibernate"
+
+    def outcome(self, shoot):
+        assert {pod["status"]["phase"] for pod in shoot.seed.list("pods")} <= {"Succeeded", "Failed"}
+        return describe(shoot, inside=False)
+
+
+class AbandonedHibernate(Hibernate):
+    repeated = False
+
+
+class Wake(Step):
+    command = "wake"
+
+
+class Rotate(Step):
+    def __init__(self, name, operation, phase):
+        super().__init__(name)
+        self.operation, self.phase = operation, phase
+
+    def prepare(self, shoot):
+        shoot.annotate("gardener.cloud/operation", f"rotate-credentials-{self.operation}")
+
+    def check_keys(self, before, after):
+        """Starting adds one generation of both keys, and completing drops one. The CAs stay."""
+        fewer, more = (before, after) if self.operation == "start" else (after, before)
+        assert len(more) == len(fewer) + 2 and all(more[name] == data for name, data in fewer.items())
+
+    def outcome(self, shoot):
+        for key in ("service-account-key", "kube-apiserver-etcd-encryption-key"):
+            newest = max((name for name in keys(shoot) if name.startswith(key)), key=lambda name: (len(name), name))
+            assert shoot.seed.get("secrets", newest)["metadata"]["annotations"]["flowrun/rotation-phase"] == self.phase
+        return super().outcome(shoot)
+
+
+class Delete(Step):
+    command = "delete"
+
+    def repeat(self, shoot):
+        """Killed at its very end, it has already forgotten the shoot's name."""
+        known = shoot.seed.within(STATE_NAMESPACE).get("secrets", shoot.technical_id)
+        assert shoot.run(self.command, code=None).code in ((0,) if known else (0, 2))
+
+    def check_keys(self, before, after):
+        assert not after
+
+    def outcome(self, shoot):
+        for kind in ("namespaces", "secrets", "configmaps", "leases"):
+            assert not shoot.seed.within(STATE_NAMESPACE).get(kind, shoot.technical_id)
+        return []
+
+
+CREATE, DELETE = Create("create"), Delete("delete")
+RENAME_POOL = RenamePool("pool rename")
+HIBERNATE, ABANDONED_HIBERNATE, WAKE = Hibernate("hibernate"), AbandonedHibernate("abandoned hibernate"), Wake("wake")
+START_ROTATION = Rotate("rotation start", "start", "Prepared")
+COMPLETE_ROTATION = Rotate("rotation completion", "complete", "Completed")

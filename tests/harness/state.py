@@ -1,0 +1,56 @@
+"""A shoot's state in a form that can be compared with another shoot's."""
+import difflib
+import json
+import re
+
+from sandbox import Object
+
+from .shoot import Shoot
+
+# What is random, or allocated by the seed.
+VARYING = [(re.compile(pattern), mask) for pattern, mask in (
+    (r"Bearer [\w+/=-]+", "TOKEN"),
+    (r"LS0tLS1CRUdJT[\w+/=]+|-----BEGIN.*?-----END", "PEM"),
+    (r"\b127(\.\d+){3}(:\d+)?", "ADDRESS"),
+    (r'"(nodePort|port)": [3-6]\d{4}\b', r'"\1": "PORT"'),
+    (r"\b[0-9a-f]{8,}\b", "HASH"),
+    (r"(?<=-key-)\d+\b", "GENERATION"),
+)]
+
+
+def mask(shoot: Shoot, text: str) -> str:
+    text = text.replace(shoot.name, "NAME").replace(shoot.namespace.removeprefix("garden-"), "PROJECT")
+    for pattern, replacement in VARYING:
+        text = pattern.sub(replacement, text)
+    return text
+
+
+def _essence(item: Object) -> Object:
+    metadata = item["metadata"]
+    annotations = {key: value for key, value in metadata.get("annotations", {}).items()
+                   if not re.match(r"(deployment|deprecated\.daemonset)\.|flowrun/rotation-phase", key)}
+    essence: Object = {**item, "status": None, "metadata": {"labels": metadata.get("labels"), "annotations": annotations}}
+    if item["kind"] == "Secret":
+        essence["data"] = sorted(item.get("data", {}))
+    return essence
+
+
+def describe(shoot: Shoot, inside: bool) -> list[str]:
+    """The lines of every object that flowrun manages: in the seed and, if asked, inside the shoot."""
+    objects = {f"seed {name}": item for name, item in shoot.objects().items()}
+    objects["namespace"] = shoot.seed.get("namespaces", shoot.technical_id)
+    if inside:
+        objects.update({f"shoot {name}": item for name, item in shoot.objects(inside=True).items()})
+    texts = [mask(shoot, f"{name} {json.dumps(_essence(item), indent=1, sort_keys=True)}")
+             for name, item in objects.items()]
+    return [line for text in sorted(texts) for line in text.splitlines()]
+
+
+def assert_same(found: list[str], expected: list[str]) -> None:
+    assert found == expected, "\n".join(difflib.unified_diff(expected, found, "undisturbed", "found", n=8, lineterm=""))
+
+
+def keys(shoot: Shoot) -> dict[str, Object]:
+    """The CAs and keys that exist, by their Secrets' names."""
+    return {secret["metadata"]["name"]: secret["data"] for secret in shoot.seed.list("secrets")
+            if re.fullmatch(r"ca(-.*)?|.*-key-\d+", secret["metadata"]["name"])}
