@@ -42,7 +42,7 @@ fuzz:
 
 bench: flowrun programs
 	@.ci/packages bench
-	tests/bench/run
+	tests/bench/run $(ROWS)
 
 lint: configure
 	@.ci/packages sandbox test lint
