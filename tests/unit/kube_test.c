@@ -1,0 +1,217 @@
+/* The parts of the Kubernetes client that need no cluster. */
+#include "tasks/base/text.h"
+#include "tasks/kube/internal/client.h"
+#include "tasks/kube/internal/holder.h"
+#include "tests/unit/fixtures.h"
+
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void metadata_fields_are_merged(void **state)
+{
+    const cJSON *object = KUBE_OBJECT(*state, KUBE_REF(KUBE_SECRET, "ns", "s"), LABELS(STR("app", "a")),
+        LABELS(STR("App", "b")), ANNOTATIONS(STR("c", "d")), STR("type", "Opaque"));
+    assert_true(json_equal(object,
+        fixture_json(*state, "{apiVersion: v1, kind: Secret, type: Opaque, "
+                             "metadata: {name: s, namespace: ns, labels: {app: a, App: b}, annotations: {c: d}}}")));
+}
+
+static void hashed_names_and_references_are_gardeners(void **state)
+{
+    const cJSON *data = kube_secret_data(*state, JSON(*state, STR("kubeconfig", "some-kubeconfig")));
+    cJSON *secret = KUBE_OBJECT(*state, KUBE_REF(KUBE_SECRET, "ns", "kube-proxy"), NODE("data", data));
+    assert_string_equal(kube_name(kube_hashed(*state, secret)), "kube-proxy-e3a80e6d");
+    cJSON *empty = KUBE_OBJECT(*state, KUBE_REF(KUBE_CONFIG_MAP, "ns", "c"), NOTHING);
+    assert_string_equal(kube_name(kube_hashed(*state, empty)), "c-e3b0c442");
+
+    json_add(*state, JSON_AT(secret, "metadata"), STR("name", "kube-proxy-d4a2f5db"));
+    assert_string_equal(json_print(*state, kube_references(*state, JSON_ARRAY(*state, ELEMENT(secret)))),
+        "{\"reference.resources.gardener.cloud/secret-a11cf058\":\"kube-proxy-d4a2f5db\"}");
+}
+
+static void selectors(void **state)
+{
+    const cJSON *object = fixture_json(*state, "{metadata: {labels: {app: web, tier: '', index: a}}}");
+    for (const char *const *s = TEXTS("", "app=web", "app==web,tier", "app!=db", "other!=x", "!other",
+             "tier=", "app in (db, web),index", "app notin (db)", "other notin (x)");
+         *s; s++)
+        assert_true(kube_selects(*s, object));
+    for (const char *const *s = TEXTS("app=we", "App=web", "app=web,other", "!app", "app!=web", "other=", "app in (db)",
+             "app notin (web)", "app web");
+         *s; s++)
+        assert_false(kube_selects(*s, object));
+}
+
+static void paths_keep_names_inside_their_segment(void **state)
+{
+    kube_caller caller = {.arena = *state};
+    flow_error err;
+    assert_string_equal(kube_path(caller, KUBE_REF(KUBE_CLUSTER_ROLE, "ignored", "system:a b?c#"), &err),
+        "/apis/rbac.authorization.k8s.io/v1/clusterroles/system%3Aa%20b%3Fc%23");
+    assert_string_equal(kube_query(caller, KUBE_REF(KUBE_POD, "ns", "a,b=c&d"), &err),
+        "/api/v1/namespaces/ns/pods?fieldSelector=metadata.name%3Da%5C%2Cb%5C%3Dc%26d&");
+    for (const char *const *name = TEXTS("", ".", "..", "../secrets", "a%2Fb"); *name; name++) {
+        assert_null(kube_path(caller, KUBE_REF(KUBE_POD, "ns", *name), &err));
+        assert_null(kube_path(caller, KUBE_REF(KUBE_POD, *name, "a"), &err));
+    }
+    assert_null(kube_path(caller, KUBE_REF(KUBE_POD, NULL, "a"), &err));
+}
+
+static void replies_are_classed_by_status_and_reason(void **state)
+{
+    static const struct {
+        long status;
+        const char *body;
+        kube_outcome outcome;
+        flow_error_kind kind;
+    } cases[] = {
+        {200, "<html>", KUBE_DISTURBED, FLOW_TRANSIENT},
+        {200, "{}", KUBE_DISTURBED, FLOW_TRANSIENT},
+        {302, "", KUBE_FAILED, FLOW_PERMANENT},
+        {400, "{\"message\":\"timeout, try again\"}", KUBE_FAILED, FLOW_PERMANENT},
+        {403, "{\"reason\":\"Forbidden\"}", KUBE_FAILED, FLOW_PERMANENT},
+        {403, "{\"details\":{\"causes\":[{\"reason\":\"NamespaceTerminating\"}]}}", KUBE_FAILED, FLOW_TRANSIENT},
+        {404, "{\"reason\":\"NotFound\"}", KUBE_NOT_FOUND, FLOW_TRANSIENT},
+        {404, "not found", KUBE_FAILED, FLOW_TRANSIENT},
+        {409, "", KUBE_CONFLICT, FLOW_TRANSIENT},
+        {410, "", KUBE_EXPIRED, FLOW_TRANSIENT},
+        {422, "{\"details\":{\"causes\":[{\"field\":\"metadata.uid\"}]}}", KUBE_CONFLICT, FLOW_TRANSIENT},
+        {422, "{\"details\":{\"causes\":[{\"field\":\"spec\"}]}}", KUBE_FAILED, FLOW_PERMANENT},
+        {429, "", KUBE_THROTTLED, FLOW_TRANSIENT},
+        {504, "{\"message\":\"forbidden: invalid\"}", KUBE_DISTURBED, FLOW_TRANSIENT},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        kube_reply reply = {.status = cases[i].status, .text = cases[i].body};
+        kube_reply_judge(*state, "seed", false, strlen(reply.text), &reply);
+        assert_int_equal(reply.outcome, cases[i].outcome);
+        assert_int_equal(reply.kind, cases[i].kind);
+    }
+}
+
+static kube_route route_to(flow_arena *arena, const char *server)
+{
+    kube_route route;
+    assert_true(kube_route_plan(arena, &(kube_config){.server = server, .tls_server_name = "api"}, &route));
+    return route;
+}
+
+/* Nothing is sent: a route is only text. */
+static void no_proxy_is_matched_against_the_real_host(void **state)
+{
+    setenv("HTTPS_PROXY", "socks5://127.0.0.1:1", 1);
+    setenv("NO_PROXY", "192.0.2.0/25, .inside.test,api,port.test:6443", 1);
+    for (const char *const *direct = TEXTS("https://192.0.2.7", "https://a.inside.test:1", "https://port.test:6443",
+             "https://127.0.0.9", "https://[::1]:6443", "https://localhost");
+         *direct; direct++)
+        assert_string_equal(route_to(*state, *direct).proxy, "");
+    for (const char *const *far = TEXTS("https://192.0.2.200", "https://notinside.test", "https://port.test"); *far;
+         far++)
+        assert_string_equal(route_to(*state, *far).proxy, "socks5h://127.0.0.1:1");
+
+    kube_route route = route_to(*state, "https://[::1]:6443/k8s/");
+    assert_string_equal(route.url, "https://api:6443/k8s");
+    assert_string_equal(route.connect_to, "::[::1]:6443");
+}
+
+static const char *rollout(flow_arena *arena, const char *kind, const char *status)
+{
+    const char *yaml =
+        flow_format(arena, "[{kind: %s, metadata: {generation: 2}, spec: {replicas: 2}, status: {%s}}]", kind, status);
+    return text_or(kube_rolled_out(arena, fixture_json(arena, yaml), NULL), "done");
+}
+
+static void rollouts_are_judged_by_generation_and_counts(void **state)
+{
+    const char *const cases[][3] = {
+        {"Deployment", "observedGeneration: 2, replicas: 2, updatedReplicas: 2, availableReplicas: 2", "done"},
+        {"Deployment", "observedGeneration: 1, replicas: 2, updatedReplicas: 2, availableReplicas: 2", "not seen"},
+        {"Deployment", "observedGeneration: 2, replicas: 2, updatedReplicas: 1, availableReplicas: 2", "1 of 2"},
+        {"Deployment", "observedGeneration: 2, replicas: 3, updatedReplicas: 2, availableReplicas: 2", "3 replicas"},
+        {"StatefulSet", "observedGeneration: 2, replicas: 2, updatedReplicas: 2, readyReplicas: 2", "done"},
+        {"StatefulSet", "observedGeneration: 2, replicas: 2, updatedReplicas: 2", "0 of 2"},
+        {"DaemonSet", "observedGeneration: 2", "done"},
+        {"DaemonSet", "observedGeneration: 2, desiredNumberScheduled: 1", "0 of 1"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        assert_contains(rollout(*state, cases[i][0], cases[i][1]), cases[i][2]);
+    assert_non_null(kube_rolled_out(*state, JSON_ARRAY(*state, NOTHING), NULL));
+}
+
+static void pods_that_have_ended_hold_nothing_up(void **state)
+{
+    const cJSON *pods =
+        fixture_json(*state, "[{metadata: {name: a, deletionTimestamp: now}, status: {phase: Failed}}]");
+    assert_null(kube_pods_ended(*state, pods, NULL));
+    assert_null(kube_pods_settled(*state, pods, NULL));
+    json_add(*state, pods->child, OBJ("status", STR("phase", "Running")));
+    assert_non_null(kube_pods_ended(*state, pods, NULL));
+    assert_non_null(kube_pods_settled(*state, pods, NULL));
+}
+
+static void a_dry_client_reads_its_own_writes(void **state)
+{
+    flow_attempt *at = flow_attempt_new(*state, NULL, FLOW_NEVER, NULL);
+    kube_client *client = kube_client_new(*state, NULL, (kube_client_options){.dry = true});
+    kube_ref web = KUBE_REF(KUBE_SERVICE, "ns", "web"), old = KUBE_REF(KUBE_SECRET, "ns", "old");
+    flow_error err;
+    cJSON *service =
+        KUBE_OBJECT(*state, web, OBJ("spec", STR("type", "NodePort"), LIST("ports", ITEM(INT("port", 1)))));
+    kube_dry_assume(client, KUBE_OBJECT(*state, old, NOTHING));
+    assert_true(kube_apply(at, client, service, &err));
+    assert_true(kube_patch(at, client, KUBE_OBJECT(*state, web, ANNOTATIONS(STR("a", "b"))), &err));
+    assert_true(kube_remove(at, client, old, &err));
+    assert_false(kube_scale(at, client, KUBE_REF(KUBE_DEPLOYMENT, "ns", "missing"), 1, &err));
+
+    assert_true(kube_get(at, client, web, &service, &err));
+    assert_int_equal(JSON_INTEGER(json_first(JSON_AT(service, "spec", "ports")), "nodePort"), 30000);
+    assert_true(json_equal(kube_dry_changes(*state, client),
+        fixture_json(*state, "[{before: {apiVersion: v1, kind: Secret, metadata: {name: old, namespace: ns}}},"
+                             " {after: {apiVersion: v1, kind: Service, spec: {type: NodePort, ports: [{port: 1}]},"
+                             " metadata: {name: web, namespace: ns, annotations: {a: b},"
+                             " labels: {app.kubernetes.io/managed-by: flowrun}}}}]")));
+}
+
+static const char *with_part(flow_arena *arena, const char *identity, int from_right, const char *part)
+{
+    const char *end = identity + strlen(identity), *start = end;
+    for (int i = 0; i <= from_right; i++) {
+        end = start;
+        start = memrchr(identity, '_', (size_t)(end - identity));
+    }
+    return flow_format(arena, "%.*s_%s%s", (int)(start - identity), identity, part, end);
+}
+
+static void a_holder_on_this_machine_is_known_to_be_gone(void **state)
+{
+    const char *identity = kube_holder_new(*state);
+    assert_int_equal(kube_holder_locate(*state, identity), KUBE_HOLDER_HERE);
+    assert_int_equal(
+        kube_holder_locate(*state, with_part(*state, identity, 2, "1")), KUBE_HOLDER_GONE); /* pid reused */
+
+    pid_t child = fork();
+    if (!child)
+        _exit(0);
+    assert_int_equal(waitpid(child, NULL, 0), child);
+    const char *ended = with_part(*state, identity, 3, flow_format(*state, "%d", child));
+    assert_int_equal(kube_holder_locate(*state, ended), KUBE_HOLDER_GONE);
+    assert_int_equal(kube_holder_locate(*state, with_part(*state, ended, 1, "other")), KUBE_HOLDER_ELSEWHERE);
+    assert_int_equal(kube_holder_locate(*state, "somebody"), KUBE_HOLDER_ELSEWHERE);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(metadata_fields_are_merged),
+        ARENA_TEST(hashed_names_and_references_are_gardeners),
+        ARENA_TEST(selectors),
+        ARENA_TEST(paths_keep_names_inside_their_segment),
+        ARENA_TEST(replies_are_classed_by_status_and_reason),
+        ARENA_TEST(no_proxy_is_matched_against_the_real_host),
+        ARENA_TEST(rollouts_are_judged_by_generation_and_counts),
+        ARENA_TEST(pods_that_have_ended_hold_nothing_up),
+        ARENA_TEST(a_dry_client_reads_its_own_writes),
+        ARENA_TEST(a_holder_on_this_machine_is_known_to_be_gone),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
