@@ -149,7 +149,10 @@ static kube_reply whole_reply(const kube_call *call)
     curl_easy_getinfo(call->transfer.handle, CURLINFO_RETRY_AFTER, &seconds);
     if (seconds > 0)
         reply.retry_after = (seconds < LONGEST_RETRY_AFTER ? seconds : LONGEST_RETRY_AFTER) * FLOW_SECOND;
-    kube_reply_judge(call->caller.arena, call->caller.cluster->name, call->request->plain, call->body.size, &reply);
+    char *type = NULL;
+    curl_easy_getinfo(call->transfer.handle, CURLINFO_CONTENT_TYPE, &type);
+    bool plain = call->request->plain && !text_starts(type, "text/html"); /* a web page is not the API server's */
+    kube_reply_judge(call->caller.arena, call->caller.cluster->name, plain, call->body.size, &reply);
 
     if (reply.status == 401 && call->credentials.generation) {
         kube_credentials_refused(call->caller.cluster, call->credentials.generation);
