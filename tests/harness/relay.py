@@ -11,12 +11,14 @@ from urllib.parse import urlsplit
 
 class _Connection(StreamRequestHandler):
     rbufsize = 0
+    disable_nagle_algorithm = True
     server: Relay
     frozen = False
 
     def handle(self) -> None:
         self.server.connections.append(self)
         with contextlib.suppress(OSError), socket.create_connection(self.server.target) as upstream:
+            upstream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             if self.server.scheme == "http":
                 self._greet_http()
             elif self.server.scheme == "socks5":
