@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LONGEST_QUOTE = 80 };
+enum { LONGEST_QUOTE = 80, MOST_MENTIONS = 100, MOST_NAMED_ITEMS = 500 };
 
 typedef struct {
     flow_arena *arena;
@@ -53,16 +53,25 @@ const yaml_value *schema_near(const yaml_value *value, const char *const *path)
     return value;
 }
 
+static bool is_plain_word(const char *text)
+{
+    size_t size = 0;
+    while (isgraph((unsigned char)text[size]))
+        size++;
+    return !text[size];
+}
+
 /* "spec.provider.workers[].name" */
 static const char *path_of(flow_arena *arena, const place *at)
 {
     if (!at->parent)
         return "";
     const char *above = path_of(arena, at->parent);
-    if (!at->value->key)
+    const char *key = at->value->key;
+    if (!key)
         return flow_format(arena, "%s[]", above);
-    const char *key = schema_quote(arena, at->value->key);
-    return flow_format(arena, "%s%s%.*s", above, *above ? "." : "", (int)strlen(key) - 2, key + 1);
+    bool presentable = is_plain_word(key) && strlen(key) <= LONGEST_QUOTE;
+    return flow_format(arena, "%s%s%s", above, *above ? "." : "", presentable ? key : schema_quote(arena, key));
 }
 
 static bool fail_at(decoder *d, const place *at, flow_position position, const char *cause)
@@ -183,9 +192,8 @@ static const schema *find_member(const schema *object, const char *key)
 /* Why a key that the table lacks looks like a mistake, or NULL. */
 static const char *suspicion(flow_arena *arena, const place *object, const char *key)
 {
-    for (const char *c = key; *c; c++)
-        if (!isgraph((unsigned char)*c))
-            return "; its name has a blank or a character beyond ASCII";
+    if (!is_plain_word(key))
+        return "; its name has a blank or a character beyond ASCII";
     flow_near_miss miss = {.word = key};
     for (const char *const *inert = object->rule->inert; inert && *inert; inert++)
         flow_near_miss_offer(&miss, *inert);
@@ -207,7 +215,7 @@ static bool drop_member(decoder *d, const place *at)
         if (hint || !d->ignored)
             return fail_at(d, at, at->value->key_position, flow_format(d->arena, "unknown field%s", text_or(hint, "")));
     }
-    if (d->ignored && !object->quiet && !yaml_is_null(at->value)) {
+    if (d->ignored && !object->quiet && !yaml_is_null(at->value) && json_count(d->ignored) < MOST_MENTIONS) {
         const char *path = path_of(d->arena, at);
         if (!json_contains(d->ignored, path))
             json_add(d->arena, d->ignored, TEXT(path));
@@ -253,6 +261,9 @@ static cJSON *decode_object(decoder *d, const place *at)
 static bool check_identity(decoder *d, const place *item, const cJSON *earlier, const cJSON *node)
 {
     const char *key = item->parent->rule->identity;
+    if (key && json_count(earlier) == MOST_NAMED_ITEMS)
+        return fail_at(d, item->parent, item->value->position,
+            flow_format(d->arena, "past the limit of %d items", MOST_NAMED_ITEMS));
     if (!key || !json_find(earlier, key, JSON_TEXT(node, key)))
         return true;
     const char *cause = flow_format(d->arena, "the %s \"%s\" appears twice", key, JSON_TEXT(node, key));
@@ -355,7 +366,12 @@ static cJSON *decode(decoder *d, const place *at)
     if (at->value->text && is_placeholder(at->value->text))
         return refuse(d, at, "a real value but a template's placeholder; fill it in");
     cJSON *node = decode_by_kind(d, at);
-    return node && (!at->rule->check || at->rule->check(d->arena, at->value, node, d->err)) ? node : NULL;
+    if (!node || !at->rule->check)
+        return node;
+    flow_arena *scratch = flow_arena_new();
+    bool ok = at->rule->check(scratch, at->value, node, d->err);
+    flow_arena_free(scratch);
+    return ok ? node : NULL;
 }
 
 cJSON *schema_decode(flow_arena *arena, const schema *table, const yaml_value *value, cJSON *ignored, flow_error *err)

@@ -40,7 +40,7 @@ struct schema {
     const schema *inner;      /* an object's members, up to one without a key; or a list's or map's values */
     const char *const *inert; /* keys that an object may have, without effect */
     const char *identity;     /* a member by which a list's items must differ */
-    /* Rules across members, given the source and its result. Fails through schema_fail. */
+    /* Rules across members, given a scratch arena, the source and its result. Fails through schema_fail. */
     bool (*check)(flow_arena *arena, const yaml_value *value, const cJSON *decoded, flow_error *err);
 };
 

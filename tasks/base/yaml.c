@@ -187,8 +187,10 @@ static bool merge(yaml_reader *r, collection *mapping, const yaml_value *merged,
 static bool read_member(yaml_reader *r, collection *mapping, collection *merges, flow_error *err)
 {
     flow_position position = position_of(r, r->event.start_mark);
-    const yaml_value *key = read_new(r, err);
-    if (!key)
+    /* Half of all values are keys, of which only the text is kept, unless an alias may come back to them. */
+    bool fleeting = r->event.type == YAML_SCALAR_EVENT && !r->event.data.scalar.anchor;
+    yaml_value *key = fleeting ? &(yaml_value){0} : FLOW_NEW(r->arena, yaml_value, 1);
+    if (!read_value(r, key, err))
         return false;
     if (key->kind != YAML_SCALAR)
         return flow_fail_at(err, position, "a key must be a text; is this a template's placeholder?");

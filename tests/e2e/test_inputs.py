@@ -180,6 +180,8 @@ PAST_A_LIMIT = {
     "values in a file": (lambda: "[" + "1," * 2_000_000 + "]", "limit of 1000000 values"),
     "documents": (lambda: "---\n" * 1_000_000, "limit of 20000"),
     "values in a shoot": (lambda: plugin_config("[" + "1," * 20_000 + "]"), "limit of 10000 values"),
+    "pools": (lambda: HEAD + "spec:\n provider:\n  workers:\n" + "".join(f"  - name: p{i}\n" for i in range(501)),
+              "limit of 500 items"),
     "size of a shoot": (lambda: plugin_config("x" * (1 << 20)), "limit of 512 KiB"),
 }
 

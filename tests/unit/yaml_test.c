@@ -47,6 +47,7 @@ static void own_keys_beat_merged_ones_and_earlier_merges_beat_later(void **state
         "- &a {p: 1, q: 1}\n- &b {q: 2, r: 2, <<: {s: 2}}\n- {<<: [*a, *b], p: 3}\n- *a\n- {'<<': *a}",
         "[{\"p\":1,\"q\":1},{\"q\":2,\"r\":2,\"s\":2},{\"p\":3,\"q\":1,\"r\":2,\"s\":2},{\"p\":1,\"q\":1},"
         "{\"<<\":{\"p\":1,\"q\":1}}]");
+    assert_reads_as(*state, "&k a: {*k : *k}", "{\"a\":{\"a\":\"a\"}}");
     assert_reads_as(*state, "a: &v 1\nb: [*v, &v 2, *v]\nc: *v", "{\"a\":1,\"b\":[1,2,2],\"c\":2}");
 }
 
