@@ -94,12 +94,24 @@ static bool hibernate_etcd(flow_attempt *at, flow_error *err)
     return workload_stop(at, etcd_ref(shoot_of(at)), ROLE_ETCD, err);
 }
 
+static bool delete_etcd(flow_attempt *at, flow_error *err)
+{
+    const shoot *s = shoot_of(at);
+    if (!s->deleting)
+        return flow_fail(err, FLOW_PERMANENT, "only `flowrun delete` may delete a shoot's data");
+    kube_ref volumes = KUBE_ALL(KUBE_VOLUME_CLAIM, s->ns, workload_selector(flow_arena_of(at), ROLE_ETCD));
+    return hibernate_etcd(at, err) && kube_remove(at, s->seed, etcd_ref(s), err) &&
+           kube_remove(at, s->seed, volumes, err);
+}
+
 const flow_function etcd_functions[] = {
     {"DeployEtcd", "Deploys etcd with a volume and mutual TLS: one member, or three for a highly available shoot.",
         deploy_etcd, .tags = TASK_ON_SHOOT},
     {"WaitUntilEtcdReady", "Waits until every etcd member is ready.", wait_until_etcd_ready, .rerun = true,
         .tags = TASK_ON_SHOOT},
     {"HibernateEtcd", "Scales etcd to zero and waits until its pods have ended. The volumes stay.", hibernate_etcd,
+        .tags = TASK_ON_SHOOT},
+    {"DeleteEtcd", "Stops etcd and deletes it with its volumes; only under `flowrun delete`.", delete_etcd,
         .tags = TASK_ON_SHOOT},
     {0},
 };
