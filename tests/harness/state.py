@@ -10,6 +10,7 @@ from .shoot import Shoot
 # What is random, or allocated by the seed.
 VARYING = [(re.compile(pattern), mask) for pattern, mask in (
     (r"Bearer [\w+/=-]+", "TOKEN"),
+    (r"\d{4}-\d\d-\d\dT[\d:.]+Z", "TIME"),
     (r"LS0tLS1CRUdJT[\w+/=]+|-----BEGIN.*?-----END", "PEM"),
     (r"\b127(\.\d+){3}(:\d+)?", "ADDRESS"),
     (r'"(nodePort|port)": [3-6]\d{4}\b', r'"\1": "PORT"'),
