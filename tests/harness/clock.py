@@ -1,0 +1,10 @@
+"""Runs flowrun at another time."""
+import os
+from pathlib import Path
+
+
+def shifted(offset: str) -> dict[str, object]:
+    """The environment that moves a command's wall clock by an offset such as "-50m"."""
+    library, = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
+    return {"LD_PRELOAD": library, "FAKETIME": offset, "FAKETIME_DONT_FAKE_MONOTONIC": 1, "NO_FAKE_STAT": 1,
+            "ASAN_OPTIONS": f"{os.environ.get('ASAN_OPTIONS', '')}:verify_asan_link_order=0"}
