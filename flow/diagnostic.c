@@ -70,7 +70,7 @@ bool flow_fail_at(flow_error *err, flow_position position, const char *format, .
     flow_appendf(&out, "%s:%u:%u: %.*s%s", position.source->name, position.line, position.column, (int)size, cause,
         cause[size] ? "..." : "");
     const char *line = find_line(position.source->text, position.line);
-    if (line)
+    if (line && *line)
         append_excerpt(&out, line, position.column);
     flow_fail(err, FLOW_INVALID, "%s", out.text);
     flow_arena_free(arena);
