@@ -1,4 +1,4 @@
-import random
+from hashlib import sha256
 
 import pytest
 
@@ -7,7 +7,8 @@ import pytest
 def choose(request):
     """Shuffles a campaign's cases by --draw, and keeps the --cases of a whole campaign, else the first `quick`."""
     def chosen(cases, quick=0):
-        cases = random.Random(request.config.getoption("draw")).sample(cases, len(cases))
+        # By hash, so that a case keeps its rank although another run's timing adds or drops a few.
+        cases = sorted(cases, key=lambda case: sha256(f"{request.config.getoption('draw')} {case}".encode()).digest())
         if not request.config.getoption("campaigns"):
             return cases[:quick]
         return cases[slice(*(int(end) if end else None for end in request.config.getoption("cases").split(":")))]

@@ -12,6 +12,7 @@ PRECIOUS = {"kind": "Secret", "metadata": {"name": "precious"}, "data": {"text":
 class Step:
     command = "reconcile"
     repeated = True  # after a kill; otherwise the next step has to cope
+    killed = True
 
     def __init__(self, name):
         self.name = name
@@ -65,6 +66,10 @@ class Wake(Step):
     command = "wake"
 
 
+class UndisturbedWake(Wake):
+    killed = False
+
+
 class Rotate(Step):
     def __init__(self, name, operation, phase):
         super().__init__(name)
@@ -104,6 +109,7 @@ class Delete(Step):
 
 CREATE, DELETE = Create("create"), Delete("delete")
 RENAME_POOL = RenamePool("pool rename")
-HIBERNATE, ABANDONED_HIBERNATE, WAKE = Hibernate("hibernate"), AbandonedHibernate("abandoned hibernate"), Wake("wake")
+HIBERNATE, WAKE = Hibernate("hibernate"), Wake("wake")
+ABANDONED_HIBERNATE, UNDISTURBED_WAKE = AbandonedHibernate("abandoned hibernate"), UndisturbedWake("wake")
 START_ROTATION = Rotate("rotation start", "start", "Prepared")
 COMPLETE_ROTATION = Rotate("rotation completion", "complete", "Completed")

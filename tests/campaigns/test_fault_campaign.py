@@ -1,6 +1,7 @@
 """A faulty network under a reconcile that has work to do: a renamed pool, and drift in the seed.
 
 A Node holds a further pool alive, which the manifest has dropped: whoever acts on a partial list would prune it."""
+import logging
 import math
 import os
 import re
@@ -83,9 +84,12 @@ def test_one_fault_at_each_request(patient, choose, record_property):
         rule = place.inject(FAULTS[name][0], patient.proxy, patient.shoot)
         try:
             recovered = patient.recovered(patient.shoot.reconcile(code=None), FAULTS[name][1])
-            counts["not reached" if not rule.hits else "recovered" if recovered else f"gave up on {name}"] += 1
+            outcome = "not reached" if not rule.hits else "recovered" if recovered else f"gave up on {name}"
+            logging.info("%s at %s: %s", name, place, outcome)
+            counts[outcome] += 1
         except AssertionError as error:
             failures.append(f"{name} at {place}: {error}")
+            logging.error("%s", failures[-1])
     record_property(f"{len(cases)} cases", dict(counts))
     assert not failures, f"{len(failures)} failed:\n" + "\n\n".join(failures)
     assert counts["recovered"]
@@ -103,11 +107,10 @@ def test_a_lasting_fault_is_named_by_the_deadline(patient, choose, record_proper
 
 
 def test_a_broken_watch_is_opened_again(patient, choose, record_property):
-    breaks = {name: fault for name, (fault, _) in FAULTS.items() if name not in ("empty page", "409")}
-    cases = choose(list(breaks.items()), quick=1)
-    for name, fault in cases:
+    cases = choose(FAULTS.keys() - {"empty page", "409"}, quick=1)
+    for name in cases:
         patient.disturb(waits=True)
-        rule = patient.proxy.on(fault, watch=True, times=2)
+        rule = patient.proxy.on(FAULTS[name][0], watch=True, times=2)
         assert patient.recovered(patient.shoot.reconcile(), None) and rule.hits, name
     record_property("recovered", len(cases))
 

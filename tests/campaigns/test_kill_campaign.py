@@ -3,6 +3,7 @@
 A cycle is a row of steps after which a shoot is as it was, or gone. One undisturbed cycle shows where each step can be
 killed and how it should end. Every further cycle kills each of its steps once."""
 import itertools
+import logging
 import signal
 import tempfile
 import time
@@ -17,7 +18,8 @@ import pytest
 from harness import Proxy, Shoots, faults
 from harness.state import assert_same, keys
 from places import Place, places
-from steps import ABANDONED_HIBERNATE, COMPLETE_ROTATION, CREATE, DELETE, HIBERNATE, RENAME_POOL, START_ROTATION, WAKE
+from steps import (ABANDONED_HIBERNATE, COMPLETE_ROTATION, CREATE, DELETE, HIBERNATE, RENAME_POOL, START_ROTATION,
+                   UNDISTURBED_WAKE, WAKE)
 
 LANES = 3
 
@@ -74,6 +76,7 @@ class Lane:
             tasks = self.shoot.run(step.command).tasks("succeeded")
             points[step] = [*map(AtTask, sorted(tasks)), *(
                 AtWrite(place, landed) for place in places(self.shoot, self.proxy.writes) for landed in (False, True))]
+            logging.info("%s has %d points", step.name, len(points[step]))
             outcomes[step] = step.outcome(self.shoot)
         return points, outcomes
 
@@ -102,12 +105,16 @@ class Lane:
         for points in cycles:
             self._begin()
             for step, point in zip(self.steps, points):
+                if step is DELETE and not point:
+                    break
                 try:
                     killed = self.take(step, point, outcomes[step])
                 except Exception as error:
                     failures.append(f"{self.shoot.id}: {step.name} {point}: {error!r:.100}\n{error}")
+                    logging.error("%s", failures[-1])
                     self.shoot = None
                     break
+                logging.info("%s %s: %s", step.name, point, "killed" if killed else "not killed")
                 counts[step, type(point) if killed else "missed" if point else None] += 1
         return counts, failures
 
@@ -118,10 +125,11 @@ def campaign(seed, tmp_path, choose, record_property):
         with ExitStack() as stack, ThreadPoolExecutor(LANES) as threads:
             lanes = [stack.enter_context(closing(Lane(seed, tmp_path, steps))) for _ in range(LANES)]
             points, outcomes = lanes[0].survey()
-            cycles = list(itertools.zip_longest(*(choose(points[step], quick) for step in steps)))
-            results = list(threads.map(lambda n: lanes[n].run(cycles[n::LANES], outcomes), range(LANES)))
+            cycles = list(itertools.zip_longest(*(choose(points[step], quick) if step.killed else [] for step in steps)))
+            waiting = iter(cycles)
+            results = list(threads.map(lambda lane: lane.run(waiting, outcomes), lanes))
         counts = sum((counts for counts, _ in results), Counter())
-        for step in steps:
+        for step in (step for step in steps if step.killed):
             record_property(step.name, f"{len(points[step])} points; killed at {counts[step, AtWrite]} writes and "
                                        f"{counts[step, AtTask]} tasks; {counts[step, 'missed']} not reached")
         failures = [failure for _, failures in results for failure in failures]
@@ -134,7 +142,7 @@ def campaign(seed, tmp_path, choose, record_property):
 @pytest.mark.parametrize("steps", [
     pytest.param([CREATE, DELETE], id="create"),
     pytest.param([HIBERNATE, WAKE], id="sleep"),
-    pytest.param([ABANDONED_HIBERNATE, WAKE], id="abandon"),
+    pytest.param([ABANDONED_HIBERNATE, UNDISTURBED_WAKE], id="abandon"),
     pytest.param([RENAME_POOL], id="rename"),
     pytest.param([START_ROTATION, COMPLETE_ROTATION], id="rotate"),
 ])

@@ -1,5 +1,6 @@
 """Shoots that a test makes in the sandbox."""
 import copy
+import functools
 import secrets
 import tempfile
 from pathlib import Path
@@ -52,6 +53,7 @@ class Shoot:
             "spec": {"kubernetes": {"version": VERSION}, "provider": {"workers": [pool("main")]}}}
         self.settings: Object = {"apiServer": {"shutdownDelay": "0s"}}
         self.documents: list[Object] = []
+        self._administrator = functools.cache(self._connect)
 
     def change(self, spec: Object) -> None:
         merge(self.manifest["spec"], spec)
@@ -90,7 +92,10 @@ class Shoot:
     @property
     def api(self) -> Cluster:
         """The shoot without flowrun's help, whatever its exposure: by its cluster IP, as an administrator."""
-        server = f"https://{self.seed.get('services', 'kube-apiserver')['spec']['clusterIP']}:{unprivileged(443)}"
+        return self._administrator(self.seed.get("services", "kube-apiserver")["spec"]["clusterIP"])
+
+    def _connect(self, cluster_ip: str) -> Cluster:
+        server = f"https://{cluster_ip}:{unprivileged(443)}"
         admin = self.authority("ca-client").issue("test", "system:masters")
         with tempfile.NamedTemporaryFile(dir=self.folder, suffix=".kubeconfig", delete=False) as file:
             return Cluster(pki.write_kubeconfig(Path(file.name), server, self.authority("ca").certificate,
@@ -99,7 +104,8 @@ class Shoot:
     def objects(self, inside: bool = False) -> dict[str, Object]:
         """What flowrun manages in the seed, or inside the shoot, by Kind/name."""
         cluster, kinds = (self.api, SHOOT_KINDS) if inside else (self.seed, SEED_KINDS)
-        return {f"{kind}/{item['metadata']['name']}": item for kind in kinds for item in cluster.list(kind, MANAGED)}
+        return {f"{kind}/{item['metadata']['name']}": item for kind in kinds for item in cluster.list(kind, MANAGED)
+                if "ownerReferences" not in item["metadata"]}  # Controllers copy labels to what they make.
 
     def versions(self, inside: bool = False) -> dict[str, str]:
         return {name: item["metadata"]["resourceVersion"] for name, item in self.objects(inside).items()}
