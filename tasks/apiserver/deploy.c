@@ -72,13 +72,13 @@ static cJSON *issue_leaves(flow_attempt *at, flow_error *err)
 static bool read_keys(flow_attempt *at, apiserver_values *values, const cJSON *leaves, flow_error *err)
 {
     const shoot *s = shoot_of(at);
-    const cJSON *keys = kube_list(at, s->seed, KUBE_ALL(KUBE_SECRET, s->ns, "name"), err);
-    if (!keys)
+    const cJSON *stored = kube_list(at, s->seed, KUBE_ALL(KUBE_SECRET, s->ns, NULL), err);
+    if (!stored)
         return false;
-    const char *missing = shoot_keys_missing(keys);
+    const char *missing = shoot_keys_missing(stored);
     if (missing)
         return flow_fail(err, FLOW_PERMANENT, "the Secret %s is missing from namespace %s", missing, s->ns);
-    values->secrets = JSON_ARRAY(flow_arena_of(at), SPLICE(leaves), SPLICE(keys));
+    values->secrets = JSON_ARRAY(flow_arena_of(at), SPLICE(leaves), SPLICE(stored)); /* new leaves hide old ones */
     return shoot_key_read(at, KEY_SERVICE_ACCOUNT, &values->signing_key, err) &&
            shoot_key_read(at, KEY_ENCRYPTION, &values->encryption_key, err) &&
            encryption_read(at, &values->encrypted, err);

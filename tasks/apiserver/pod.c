@@ -11,7 +11,8 @@ apiserver_pod pod_new(flow_arena *arena, const shoot *s)
         .command = JSON_ARRAY(arena, TEXT("/usr/local/bin/kube-apiserver")),
         .files = workload_files_new(arena),
         .objects = JSON_ARRAY(arena, NOTHING),
-        .labels = JSON(arena, NOTHING)};
+        .labels = JSON(arena, NOTHING),
+        .service_account = "default"};
 }
 
 void pod_flag(apiserver_pod *pod, const char *name, const char *value)

@@ -11,7 +11,7 @@ typedef struct {
     workload_files files;
     cJSON *objects; /* an array of what must exist before the pod does */
     cJSON *labels, *sidecars, *init_containers;
-    const char *service_account; /* or NULL */
+    const char *service_account; /* always named: if left out, the server brings the last one back from an old alias */
 } apiserver_pod;
 
 apiserver_pod pod_new(flow_arena *arena, const shoot *s);

@@ -195,7 +195,7 @@ def test_the_vpn_moves_between_highly_available_plain_and_none(idle):
     shoot.annotate("alpha.control-plane.shoot.gardener.cloud/high-availability-vpn", "false")
     deploy(shoot)
     assert len(pod(shoot)["containers"]) == 1 and not any(shoot.seed.get(kind, API_SERVER) for kind in access)
-    assert pod(shoot).get("serviceAccountName", "default") == "default"
+    assert pod(shoot)["serviceAccountName"] == "default"
     assert "--egress-selector-config-file" in str(pod(shoot))
     assert shoot.seed.get("secrets", "kube-apiserver-http-proxy") and not shoot.seed.get("secrets", "vpn-seed-client")
 
