@@ -44,7 +44,7 @@ static cJSON *state_rules(flow_arena *arena)
 {
     return JSON_ARRAY(arena, RULE("coordination.k8s.io", TEXTS("leases"), "get", "list", "create", "update"),
         RULE("", TEXTS("configmaps", "secrets"), "get"), RULE("", TEXTS("configmaps"), "update"),
-        RULE("", TEXTS("events"), "create"));
+        RULE("", TEXTS("events"), "get", "create"));
 }
 
 static cJSON *binding(flow_arena *arena, kube_ref ref, const char *role_kind)

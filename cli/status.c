@@ -4,6 +4,9 @@
 #include "tasks/base/text.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+enum { LABEL_COLUMNS = 20, HEALTH_COLUMNS = 50 };
 
 /* "3m ago" or "in 364d", as coarse as kubectl's ages. */
 static const char *relative(flow_arena *arena, const char *timestamp)
@@ -61,8 +64,9 @@ static void add_row(flow_arena *arena, cli_table *table, const cJSON *report)
     else
         cli_table_cell(table, STYLE_PLAIN, "-");
     cli_table_cell(table, STYLE_PLAIN, "%s", relative(arena, JSON_TEXT(report, "earliestCertificate", "expires")));
-    cli_table_cell(
-        table, health_style(report), "%s", text_or(json_text(json_first(JSON_AT(report, "problems"))), "healthy"));
+    const char *health = text_or(json_text(json_first(JSON_AT(report, "problems"))), "healthy");
+    size_t shown = cli_fit(health, HEALTH_COLUMNS);
+    cli_table_cell(table, health_style(report), "%.*s%s", (int)shown, health, health[shown] ? "..." : "");
 }
 
 static void print_overview(flow_arena *arena, const cJSON *reports)
@@ -85,12 +89,19 @@ static void print_components(flow_arena *arena, const cJSON *components)
     cli_table_print(table, stdout);
 }
 
+/* A long text goes on in the same column of further rows. */
 static void add_detail(cli_table *table, const char *label, cli_style style, const char *text)
 {
-    if (!text)
-        return;
-    cli_table_cell(table, STYLE_BOLD, "%s:", label);
-    cli_table_cell(table, style, "%s", text);
+    unsigned columns = cli_terminal_size(stdout).columns;
+    size_t room = cli_is_terminal(stdout) && columns > 2 * LABEL_COLUMNS ? columns - LABEL_COLUMNS : SIZE_MAX;
+    for (bool first = true; text && *text; first = false) {
+        size_t size = cli_fit(text, room);
+        const char *space = text[size] ? memrchr(text, ' ', size) : NULL;
+        size = space ? (size_t)(space - text) : size;
+        cli_table_cell(table, STYLE_BOLD, "%s%s", first ? label : "", first ? ":" : "");
+        cli_table_cell(table, style, "%.*s", (int)size, text);
+        text += size + (space != NULL);
+    }
 }
 
 static void add_run_details(flow_arena *arena, cli_table *table, const cJSON *run)

@@ -143,10 +143,11 @@ static bool add_shoot_side(flow_attempt *at, report *r, flow_error *err)
     if (r->s->spec->workerless)
         return true;
 
-    const cJSON *proxies = kube_list(at, client, KUBE_ALL(KUBE_DAEMON_SET, "kube-system", "role=proxy"), err);
+    const cJSON *proxies = kube_list(at, client, KUBE_ALL(KUBE_DAEMON_SET, "kube-system", KUBE_MANAGED), err);
     JSON_EACH (proxy, proxies)
-        add_component(r, kube_name(proxy), JSON_INTEGER(proxy, "status", "numberReady"),
-            JSON_INTEGER(proxy, "status", "desiredNumberScheduled"), rollout_problem(r->arena, proxy));
+        if (text_starts(kube_name(proxy), "kube-proxy-"))
+            add_component(r, kube_name(proxy), JSON_INTEGER(proxy, "status", "numberReady"),
+                JSON_INTEGER(proxy, "status", "desiredNumberScheduled"), rollout_problem(r->arena, proxy));
     return proxies && add_old_pools(at, r, err);
 }
 

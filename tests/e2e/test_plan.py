@@ -1,0 +1,95 @@
+"""`plan`: what a reconcile would do, without doing it."""
+import base64
+
+from harness import pool
+
+
+def planned(shoot, *args, **options):
+    return {(change["action"], change["cluster"], change["kind"], change["name"])
+            for change in shoot.run("plan", *args, **options).json["changes"]}
+
+
+def diff(shoot, *args, **options):
+    return shoot.flowrun("plan", *shoot.files(), *args, **options).stdout
+
+
+def secret_values(cluster):
+    return [value for secret in cluster.list("secrets") for encoded in secret.get("data", {}).values()
+            for value in (encoded, base64.b64decode(encoded).decode(errors="replace").strip()) if len(value) > 24]
+
+
+def test_a_new_shoot_is_planned_without_a_write_and_as_it_then_happens(shoots, proxy):
+    shoot = shoots(asleep=True)
+    plan = planned(shoot, "--exit-code", "--kubeconfig", proxy.kubeconfig, code=3)
+    assert proxy.requests and not proxy.writes
+    assert {action for action, *_ in plan} == {"create"}
+
+    shoot.reconcile()
+
+    def without_hash(kind, name):
+        return (kind, name.rpartition("-")[0] if kind == "Secret" and name[-9:-8] == "-" else name)
+    assert {without_hash(kind, name) for _, _, kind, name in plan if kind != "Namespace"} == {
+        without_hash(*name.split("/")) for name in shoot.objects()}
+    assert diff(shoot, "--exit-code") == ""
+
+
+def test_the_plan_of_a_running_shoot_is_empty(awake):
+    awake.reconcile()
+    result = awake.flowrun("plan", awake.id, "--exit-code")
+    assert result.stdout == "" and "No changes" in result.stderr
+
+
+def test_changes_in_the_seed_and_the_shoot_are_shown_and_not_made(awake, proxy):
+    before = awake.versions(), awake.versions(inside=True)
+    awake.change({"kubernetes": {"kubeAPIServer": {"eventTTL": "2h"}}, "provider": {"workers": [pool("other")]}})
+
+    assert {("change", "seed", "Deployment", "kube-apiserver"),
+            ("create", "shoot", "DaemonSet", "kube-proxy-other-v1.34.3"),
+            ("delete", "shoot", "DaemonSet", "kube-proxy-main-v1.34.3")} <= planned(awake)
+    text = diff(awake, "--kubeconfig", proxy.kubeconfig)
+    lines = [" ".join(line.split()) for line in text.splitlines()]
+    assert f"# Deployment {awake.technical_id}/kube-apiserver in the seed will be changed" in lines
+    assert [line[0] for line in lines if "--event-ttl=" in line][-1] == "+"
+    assert "unchanged lines" in text and "\x1b" not in text
+    assert lines[-1].startswith(f"Plan for {awake.id}: ")
+    assert not proxy.writes and before == (awake.versions(), awake.versions(inside=True))
+
+
+def test_drift_is_shown_with_secrets_and_the_probe_token_hidden(shoots):
+    shoot = shoots(asleep=True)
+    shoot.reconcile()
+    container = shoot.seed.get("deployments", "kube-apiserver")["spec"]["template"]["spec"]["containers"][0]
+    token = container["readinessProbe"]["httpGet"]["httpHeaders"][0]["value"].removeprefix("Bearer ")
+    stolen = "a-value-that-must-never-be-printed"
+    shoot.seed.patch("deployments", "kube-apiserver", [{
+        "op": "replace", "value": f"Bearer {stolen}",
+        "path": "/spec/template/spec/containers/0/readinessProbe/httpGet/httpHeaders/0/value"}])
+    leaf = next(secret["metadata"]["name"] for secret in shoot.seed.list("secrets")
+                if "tls.key" in secret["data"] and not secret.get("immutable"))
+    shoot.seed.patch("secrets", leaf, {"stringData": {"tls.key": stolen}})
+
+    text = diff(shoot)
+    assert 'tls.key: "(hidden, new)"' in text and 'value: "(hidden, new)"' in text
+    for output in (text, shoot.run("plan").stdout):
+        assert not [value for value in (token, stolen, *secret_values(shoot.seed)) if value in output]
+
+
+def test_managed_resources_are_spelled_out_with_their_secrets_hidden(shoots, crds):
+    shoot = shoots(settings={"delivery": "managed-resource"})
+    bundles = [change["after"] for change in shoot.run("plan").json["changes"]
+               if change["name"].startswith("managedresource-")]
+    inside = [item for bundle in bundles for file in bundle["data"].values() for item in file]
+    assert "DaemonSet" in {item["kind"] for item in inside}
+    assert {value for item in inside if item["kind"] == "Secret" for value in item["data"].values()} == {"(hidden)"}
+
+
+def test_commands_are_named_and_not_run(shoots):
+    shoot = shoots(asleep=True)
+    (shoot.folder / "my.graph").write_text("include <shoot.graph>\ntask notify: Exec\n  command = touch ran\n")
+    assert "notify" in shoot.flowrun("plan", "my.graph", *shoot.files()).stderr
+    assert not (shoot.folder / "ran").exists()
+
+
+def test_a_guard_refuses_a_plan_too(awake):
+    awake.change({"kubernetes": {"version": "1.33.4"}})
+    assert "downgrade" in awake.run("plan", code=2).stderr
