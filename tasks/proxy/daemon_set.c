@@ -14,7 +14,9 @@
 #define HOST_PATH(volume, path, type) ITEM(STR("name", volume), OBJ("hostPath", STR("path", path), STR("type", type)))
 #define CONFIG_MAP(volume, object) ITEM(STR("name", volume), OBJ("configMap", STR("name", kube_name(object))))
 #define PRIVILEGED OBJ("securityContext", BOOL("privileged", true))
-#define CAPABILITIES(...) OBJ("securityContext", OBJ("capabilities", STRS("add", TEXTS(__VA_ARGS__))))
+/* Gardener adds SYS_RESOURCE. Nodes in containers may be unable to grant it, and all that kube-proxy does with it is to
+ * lower an OOM score that its priority class has already made low. */
+#define NET_ADMIN OBJ("securityContext", OBJ("capabilities", STRS("add", TEXTS("NET_ADMIN"))))
 
 /* From then on kube-proxy can leave what needs privileges to an init container. */
 static bool has_init_step(const proxy_values *v)
@@ -47,15 +49,15 @@ static cJSON *program(flow_arena *arena, const proxy_values *v, const char *last
 
 static cJSON *containers(flow_arena *arena, const proxy_values *v)
 {
-    json_field proxy = ITEM(STR("name", PROXY), SPLICE(program(arena, v, NULL, "2Gi")),
-        has_init_step(v) ? CAPABILITIES("NET_ADMIN", "SYS_RESOURCE") : PRIVILEGED,
-        LIST("ports", ITEM(STR("name", "metrics"), STR("protocol", "TCP"), INT("containerPort", PROXY_METRICS_PORT),
-                          INT("hostPort", PROXY_METRICS_PORT))),
-        OBJ("readinessProbe", OBJ("httpGet", STR("path", "/healthz"), INT("port", HEALTH_PORT)),
-            INT("periodSeconds", 5)));
+    json_field proxy =
+        ITEM(STR("name", PROXY), SPLICE(program(arena, v, NULL, "2Gi")), has_init_step(v) ? NET_ADMIN : PRIVILEGED,
+            LIST("ports", ITEM(STR("name", "metrics"), STR("protocol", "TCP"), INT("containerPort", PROXY_METRICS_PORT),
+                              INT("hostPort", PROXY_METRICS_PORT))),
+            OBJ("readinessProbe", OBJ("httpGet", STR("path", "/healthz"), INT("port", HEALTH_PORT)),
+                INT("periodSeconds", 5)));
     json_field conntrack = ITEM(STR("name", "conntrack-fix"), STR("image", v->conntrack_image),
         STR("imagePullPolicy", "IfNotPresent"), STRS("command", TEXTS("/bin/sh", "/script/conntrack_fix.sh")),
-        CAPABILITIES("NET_ADMIN"), LIST("volumeMounts", MOUNT("conntrack-fix-script", "/script")));
+        NET_ADMIN, LIST("volumeMounts", MOUNT("conntrack-fix-script", "/script")));
     return JSON_ARRAY(arena, proxy, conntrack);
 }
 

@@ -58,8 +58,8 @@ def test_apply_needs_only_a_seed_and_writes_only_what_differs(flowrun, seed, scr
     assert scratch.secret("login") == {"pin": b"0123"}
 
     scratch.patch("widgets", "first", {"size": 4})
-    changes = [event for event in flowrun("run", "test.graph", "--output", "json").events if event["event"] == "change"]
-    assert len(changes) == 1 and scratch.get("widgets", "first")["size"] == 3
+    events = [event["event"] for event in flowrun("run", "test.graph", "--output", "json").events]
+    assert events.count("changed") == 1 and scratch.get("widgets", "first")["size"] == 3
 
 
 @pytest.mark.parametrize("graph, objects, message", [

@@ -44,6 +44,7 @@ def running_shoot(module_shoots, crds, faulty):
 @pytest.fixture
 def shoot(running_shoot, faulty):
     before = copy.deepcopy((running_shoot.manifest, running_shoot.settings))
+    faulty.clear()
     yield running_shoot
     faulty.clear()
     for node in running_shoot.api.names("nodes"):
@@ -80,10 +81,10 @@ def configurations(system):
 
 
 def test_unchanged_reconcile_writes_nothing_and_drift_is_repaired(shoot, system, faulty):
-    faulty.clear()
     shoot.reconcile()
     asked = [request for request in faulty.requests if request.cluster == "shoot"]
-    assert [request for request in asked if request.write] == []
+    print(*asked, sep="\n")
+    assert asked and not any(request.write for request in asked)
 
     name, = daemon_sets("main")
     template = system.get("daemonsets", name)["spec"]["template"]
@@ -210,7 +211,7 @@ def test_managed_resources_hold_what_direct_delivery_applies(shoot, system):
     assert shoot.versions(inside=True).keys() == direct.keys()
 
     files = [text.decode() for name in referred_secrets(shoot) for text in shoot.seed.secret(name).values()]
-    assert {f"{item['kind']}/{item['metadata']['name']}" for item in map(yaml.safe_load, files)} == direct.keys()
+    assert {f"{item['kind']}/{item['metadata']['name']}" for item in map(yaml.safe_load, files)} == set(direct)
     shoot.api.kubectl("apply", "--server-side", "--field-manager=manager", "-f", "-", input="\n---\n".join(files))
     resources = shoot.seed.list("ManagedResource")
     shoot.reconcile()

@@ -89,7 +89,7 @@ static void privileges_follow_the_pool_version(void **state)
     const cJSON *old = json_find(bundles, "name", "shoot-core-kube-proxy-a-v1.28.9");
 
     assert_json(*state, JSON_AT(container_of(recent, "containers", "kube-proxy"), "securityContext"),
-        "capabilities: {add: [NET_ADMIN, SYS_RESOURCE]}");
+        "capabilities: {add: [NET_ADMIN]}");
     assert_true(
         json_contains(JSON_AT(container_of(recent, "initContainers", "kube-proxy-init"), "command"), "--init-only"));
     assert_true(JSON_TRUE(container_of(old, "containers", "kube-proxy"), "securityContext", "privileged"));
