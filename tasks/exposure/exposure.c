@@ -1,6 +1,5 @@
 #include "tasks/exposure/exposure.h"
 
-#include "tasks/base/resolve.h"
 #include "tasks/deliver/deliver.h"
 #include "tasks/exposure/endpoints.h"
 #include "tasks/shoot/access.h"
@@ -25,7 +24,7 @@ static bool deploy_endpoints(flow_attempt *at, flow_error *err)
 {
     flow_arena *arena = flow_arena_of(at);
     shoot_address address;
-    const cJSON *ips = address_for_pods(at, &address, err) ? resolve_host(at, address.host, err) : NULL;
+    const cJSON *ips = address_for_pods(at, &address, err) ? shoot_resolve(at, address.host, err) : NULL;
     if (!ips)
         return false;
 

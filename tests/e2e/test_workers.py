@@ -75,6 +75,12 @@ def run(shoot, graph, code=0):
     return shoot.reconcile("test.graph", code=code)
 
 
+def delivered(shoot):
+    """Without what a controller made, copying flowrun's label."""
+    return {name: item for name, item in shoot.objects(inside=True).items()
+            if "flowrun/bundle" in item["metadata"].get("annotations", {})}
+
+
 def configurations(system):
     return [yaml.safe_load(item["data"]["config.yaml"]) for item in system.list("configmaps", "role=proxy")
             if "config.yaml" in item["data"]]
@@ -83,7 +89,6 @@ def configurations(system):
 def test_unchanged_reconcile_writes_nothing_and_drift_is_repaired(shoot, system, faulty):
     shoot.reconcile()
     asked = [request for request in faulty.requests if request.cluster == "shoot"]
-    print(*asked, sep="\n")
     assert asked and not any(request.write for request in asked)
 
     name, = daemon_sets("main")
@@ -159,10 +164,10 @@ def test_autoscaler_comes_and_goes(shoot, system):
 
 def test_disabling_removes_all_of_kube_proxy(shoot, system):
     add_node(system, "node", "main")
-    assert any("proxy" in name for name in shoot.objects(inside=True))
+    assert any("proxy" in name for name in delivered(shoot))
     shoot.change({"kubernetes": {"kubeProxy": {"enabled": False}}})
     shoot.reconcile()
-    assert [name for name in shoot.objects(inside=True) if "prox" in name] == []
+    assert [name for name in delivered(shoot) if "prox" in name] == []
 
 
 def test_wait_names_the_daemon_set_that_is_not_ready(shoot, system):
@@ -205,10 +210,10 @@ def referred_secrets(shoot):
 
 
 def test_managed_resources_hold_what_direct_delivery_applies(shoot, system):
-    direct = {name: item for name, item in shoot.objects(inside=True).items() if "ConfigMap/flowrun-" not in name}
+    direct = {name: item for name, item in delivered(shoot).items() if "ConfigMap/flowrun-" not in name}
     shoot.settings["delivery"] = "managed-resource"
     shoot.reconcile()
-    assert shoot.versions(inside=True).keys() == direct.keys()
+    assert delivered(shoot).keys() == direct.keys()
 
     files = [text.decode() for name in referred_secrets(shoot) for text in shoot.seed.secret(name).values()]
     assert {f"{item['kind']}/{item['metadata']['name']}" for item in map(yaml.safe_load, files)} == set(direct)
@@ -222,7 +227,7 @@ def test_managed_resources_hold_what_direct_delivery_applies(shoot, system):
     shoot.settings["delivery"] = "direct"
     shoot.reconcile()
     assert shoot.seed.list("ManagedResource") == [] and bundle_secrets(shoot) == set()
-    after = shoot.objects(inside=True)
+    after = delivered(shoot)
     assert all(after[name]["metadata"]["uid"] == item["metadata"]["uid"] for name, item in direct.items())
 
 
