@@ -32,16 +32,15 @@ vpn_mode vpn_mode_of(const shoot *s)
     return asked || s->spec->highly_available ? VPN_HIGHLY_AVAILABLE : VPN_PLAIN;
 }
 
+/* What it does not name, etcd and the control plane, is reached directly. */
 static cJSON *egress_selector(flow_arena *arena, const char *ca)
 {
     json_field tls = OBJ("tlsConfig", STR("caBundle", ca), STR("clientCert", PROXY_CLIENT "/tls.crt"),
         STR("clientKey", PROXY_CLIENT "/tls.key"));
     json_field tunnel = OBJ("connection", STR("proxyProtocol", "HTTPConnect"),
         OBJ("transport", OBJ("tcp", STR("url", "https://vpn-seed-server:9443"), tls)));
-    json_field direct = OBJ("connection", STR("proxyProtocol", "Direct"));
     return JSON(arena, STR("apiVersion", "apiserver.k8s.io/v1beta1"), STR("kind", "EgressSelectorConfiguration"),
-        LIST("egressSelections", ITEM(STR("name", "cluster"), tunnel), ITEM(STR("name", "controlplane"), direct),
-            ITEM(STR("name", "etcd"), direct)));
+        LIST("egressSelections", ITEM(STR("name", "cluster"), tunnel)));
 }
 
 void vpn_add_proxy(apiserver_pod *pod, const cJSON *secrets)

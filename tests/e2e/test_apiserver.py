@@ -124,7 +124,7 @@ def shoot(module_shoots, issuer, wildcard_ca):
     shoot = module_shoots({"kubernetes": kubernetes}, settings={"vpn": True, "domains": {"ingress": INGRESS}})
     shoot.documents = [document(shoot, "ConfigMap", "audit", "policy", AUDIT_POLICY),
                        document(shoot, "Secret", "hooks", "kubeconfig", WEBHOOK_KUBECONFIG)]
-    shoot.reconcile()
+    shoot.reconcile("--timeout", "2m")
     return shoot
 
 
@@ -160,7 +160,7 @@ def test_the_audit_policy_selects_requests(shoot, api, sandbox):
     for namespace in ("ignored", "audited"):
         api.within(namespace).list("pods")
     name, = shoot.seed.names("pods", "role=apiserver")
-    log, = sandbox.glob(f"pods/**/*{name}*/volumes/audit-log/audit.log")
+    log, = sandbox.glob(f"pods/{name}_*/volumes/audit-log/audit.log")
     until(lambda: "/namespaces/audited/pods" in log.read_text(), what="the audit event")
     assert "/namespaces/ignored/" not in log.read_text()
 

@@ -2,13 +2,12 @@
 import base64
 import subprocess
 from datetime import datetime
-from pathlib import Path
 
 import pytest
 import yaml
 from cryptography import x509
 
-from harness import ApiError, faults, until
+from harness import ApiError, clock, faults, until
 
 ENCRYPTION_KEY, SIGNING_KEY = "kube-apiserver-etcd-encryption-key", "service-account-key"
 OPERATION = "gardener.cloud/operation"
@@ -26,17 +25,11 @@ FREEZE = [
      "spec": {"policyName": "freeze", "validationActions": ["Deny"]}}]
 
 
-def fifty_minutes_ago():
-    library, = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
-    return {"LD_PRELOAD": library, "FAKETIME": "-50m", "FAKETIME_DONT_FAKE_MONOTONIC": 1, "NO_FAKE_STAT": 1,
-            "ASAN_OPTIONS": "verify_asan_link_order=0"}
-
-
 @pytest.fixture(scope="module")
 def shoot(module_shoots):
     """Workerless, and created asleep so long ago that its leaves have expired."""
     shoot = module_shoots({"provider": None}, asleep=True, settings={"certificates": {"validity": "45m"}})
-    shoot.reconcile(env=fifty_minutes_ago())
+    shoot.reconcile(env=clock.shifted("-50m"))
     return shoot
 
 
