@@ -6,6 +6,8 @@
 
 enum { REFUSALS = 5 };
 #define LOOK_EVERY (250 * FLOW_MILLISECOND)
+/* A Lease counts from when it was asked for, so a claim that took this long leaves too little and is made again. */
+#define SLOW_CLAIM (4 * FLOW_SECOND)
 
 typedef struct {
     kube_caller caller;
@@ -68,7 +70,8 @@ static bool claim(contender *c, const cJSON *live, flow_error *err)
     kube_reply reply;
     c->sent = kube_lease_clock();
     if (kube_put(c->caller, claim_of(c, live), &reply, err)) {
-        c->held = json_copy(flow_arena_of(c->caller.at), reply.json);
+        if (kube_lease_clock() - c->sent < SLOW_CLAIM)
+            c->held = json_copy(flow_arena_of(c->caller.at), reply.json);
         return true;
     }
     if (++c->refusals == REFUSALS)

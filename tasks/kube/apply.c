@@ -42,34 +42,40 @@ static bool must_be_replaced(const cJSON *live, const cJSON *after)
         live, after, JSON_TRUE(live, "immutable") ? TEXTS("type", "data", "binaryData", "immutable") : TEXTS("type"));
 }
 
-/* Leaves the object's new version in `version`. */
-static bool store_claim(kube_caller caller, const cJSON *live, const char *path, const char **version, flow_error *err)
+/* Stores the managedFields that kube_claim_strays changed. A precondition that held moves on to the new version. */
+static bool store_claim(flow_attempt *at, kube_client *client, kube_write *write, const char **version, flow_error *err)
 {
-    kube_request request = {.method = "PATCH",
-        .path = path,
-        .content_type = KUBE_MERGE_PATCH,
-        .body = JSON(caller.arena,
-            OBJ("metadata",
-                STR("resourceVersion", *version ? *version : JSON_TEXT(live, "metadata", "resourceVersion")),
-                NODE("managedFields", JSON_AT(live, "metadata", "managedFields"))))};
-    if (!kube_send(caller, &request, err))
-        return false;
-    *version = JSON_TEXT(request.reply.json, "metadata", "resourceVersion");
-    return true;
+    const char *seen = JSON_TEXT(write->live, "metadata", "resourceVersion");
+    const cJSON *patch =
+        JSON(flow_arena_of(at), OBJ("metadata", STR("resourceVersion", text_or(*version, seen)),
+                                    NODE("managedFields", JSON_AT(write->live, "metadata", "managedFields"))));
+    bool stored =
+        kube_write_patch(at, client, write, patch, err) && kube_send(kube_caller_of(at, client), &write->request, err);
+    kube_forget(client);
+    if (*version)
+        *version = JSON_TEXT(write->request.reply.json, "metadata", "resourceVersion");
+    return stored;
 }
 
-/* What has to happen before the apply itself can bring the object in line. */
-static bool clear_the_way(
-    flow_attempt *at, kube_client *client, kube_write *write, bool replace, const char **version, flow_error *err)
+static bool remove_first(flow_attempt *at, kube_client *client, kube_write *write, flow_error *err)
 {
-    if (replace) {
-        *version = NULL;
-        return kube_delete(at, client, write->live, err) &&
-               read_lasting(at, client, kube_ref_of(write->change), &write->live, err);
-    }
-    bool stored = store_claim(kube_caller_of(at, client), write->live, write->request.path, version, err);
-    kube_forget(client);
-    return stored;
+    return kube_delete(at, client, write->live, err) &&
+           read_lasting(at, client, kube_ref_of(write->change), &write->live, err);
+}
+
+/* With a uid, an apply cannot bring back an object that was deleted since it was read. */
+static bool request_apply(
+    flow_attempt *at, kube_client *client, kube_write *write, cJSON *intent, const char *version, flow_error *err)
+{
+    flow_arena *arena = flow_arena_of(at);
+    const char *uid = JSON_TEXT(write->live, "metadata", "uid");
+    kube_merge(
+        arena, intent, JSON(arena, OBJ("metadata", STR("uid", uid), STR("resourceVersion", uid ? version : NULL))));
+    if (!kube_write_patch(at, client, write, intent, err))
+        return false;
+    write->request.path = flow_format(arena, "%s&force=true&fieldValidation=Strict", write->request.path);
+    write->request.content_type = KUBE_APPLY_PATCH;
+    return true;
 }
 
 static bool prepare_apply(flow_attempt *at, kube_client *client, kube_write *write, flow_error *err)
@@ -92,21 +98,11 @@ static bool prepare_apply(flow_attempt *at, kube_client *client, kube_write *wri
         return true;
     }
 
-    const char *version = write->live ? JSON_TEXT(write->change, "metadata", "resourceVersion") : NULL;
+    const char *version = JSON_TEXT(write->change, "metadata", "resourceVersion");
     write->pinned = version != NULL;
-    write->request.path = kube_write_path(kube_caller_of(at, client), ref, err);
-    bool replace = must_be_replaced(write->live, after);
-    if (!write->request.path || ((replace || claimed) && !clear_the_way(at, client, write, replace, &version, err)))
-        return false;
-
-    kube_merge(arena, intent,
-        JSON(arena, OBJ("metadata", STR("uid", JSON_TEXT(write->live, "metadata", "uid")),
-                        STR("resourceVersion", write->pinned ? version : NULL))));
-    write->request = (kube_request){.method = "PATCH",
-        .path = flow_format(arena, "%s&force=true&fieldValidation=Strict", write->request.path),
-        .body = intent,
-        .content_type = KUBE_APPLY_PATCH};
-    return true;
+    bool ready = must_be_replaced(write->live, after) ? remove_first(at, client, write, err)
+                                                      : !claimed || store_claim(at, client, write, &version, err);
+    return ready && request_apply(at, client, write, intent, version, err);
 }
 
 bool kube_apply(flow_attempt *at, kube_client *client, const cJSON *objects, flow_error *err)

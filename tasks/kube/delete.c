@@ -14,7 +14,7 @@ static bool prepare_delete(flow_attempt *at, kube_client *client, kube_write *wr
     }
     if (!uid)
         return flow_fail(err, FLOW_PERMANENT, "it has no uid, so it was not read from the cluster");
-    if (write->request.reply.outcome == KUBE_CONFLICT) {
+    if (write->repeated) {
         cJSON *now = NULL;
         if (!kube_get(at, client, ref, &now, err))
             return false;

@@ -8,11 +8,11 @@
 
 /* Often, because a contender learns from a renewal that we are alive. */
 #define RENEW_EVERY (2 * FLOW_SECOND)
-#define RENEW_TIMEOUT (4 * FLOW_SECOND)
+#define TIMEOUT (4 * FLOW_SECOND)
 #define RENEW_AGAIN (200 * FLOW_MILLISECOND)
 /* Less than the duration, so that our last write has landed before anybody else's first. */
 #define RELIABLE_FOR (10 * FLOW_SECOND)
-#define RELEASE_TIMEOUT (900 * FLOW_MILLISECOND)
+#define TIMEOUT_WHEN_CANCELLED (900 * FLOW_MILLISECOND)
 
 struct kube_lease {
     kube_cluster *cluster;
@@ -109,7 +109,7 @@ static kube_caller caller_for(kube_lease *lease, flow_cancel *cancel, flow_time 
 
 static bool renew(kube_lease *lease)
 {
-    kube_caller caller = caller_for(lease, lease->stop, RENEW_TIMEOUT);
+    kube_caller caller = caller_for(lease, lease->stop, TIMEOUT);
     flow_time sent = kube_lease_clock();
     const cJSON *renewed = write_while_ours(lease, caller, write_renewal);
     if (renewed) {
@@ -132,6 +132,14 @@ static void *keep_renewing(void *argument)
     return NULL;
 }
 
+static bool let_go(kube_lease *lease, bool remove, flow_cancel *cancel, flow_time timeout)
+{
+    kube_caller caller = caller_for(lease, cancel, timeout);
+    bool done = write_while_ours(lease, caller, remove ? write_removal : write_vacancy) != NULL;
+    flow_arena_free(caller.arena);
+    return done;
+}
+
 void kube_lease_release(kube_lease *lease, bool remove)
 {
     if (!lease->renewing)
@@ -140,9 +148,8 @@ void kube_lease_release(kube_lease *lease, bool remove)
     flow_cancel_fire(lease->stop, "the Lease is released");
     pthread_join(lease->renewer, NULL);
 
-    kube_caller caller = caller_for(lease, NULL, RELEASE_TIMEOUT);
-    write_while_ours(lease, caller, remove ? write_removal : write_vacancy);
-    flow_arena_free(caller.arena);
+    if (!let_go(lease, remove, lease->cancel, TIMEOUT) && flow_cancel_reason(lease->cancel))
+        let_go(lease, remove, NULL, TIMEOUT_WHEN_CANCELLED);
     flow_arena_free(lease->arena);
     lease->reliable_until = 0;
 }

@@ -13,7 +13,8 @@ kube_lease *kube_lease_acquire(flow_attempt *at, flow_arena *arena, kube_cluster
 /* Fails, and fires the token, if the last renewal is too old to rely on. Safe from any thread. */
 bool kube_lease_check(kube_lease *lease, flow_error *err);
 
-/* Clears the holder, or with `remove` deletes the Lease. Takes under a second, and does nothing to a lost one. */
+/* Clears the holder, or with `remove` deletes the Lease. Takes under a second once `cancel` has fired,
+ * and does nothing to a lost one. */
 void kube_lease_release(kube_lease *lease, bool remove);
 
 #endif

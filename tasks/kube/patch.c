@@ -10,7 +10,7 @@ static cJSON *patched(flow_arena *arena, const cJSON *current, const cJSON *patc
     return result;
 }
 
-static bool send_patch(flow_attempt *at, kube_client *client, kube_write *write, const cJSON *patch, flow_error *err)
+bool kube_write_patch(flow_attempt *at, kube_client *client, kube_write *write, const cJSON *patch, flow_error *err)
 {
     write->request = (kube_request){.method = "PATCH",
         .path = kube_write_path(kube_caller_of(at, client), kube_ref_of(write->change), err),
@@ -39,7 +39,7 @@ static bool prepare_patch(flow_attempt *at, kube_client *client, kube_write *wri
         return true;
     }
     write->pinned = JSON_AT(write->change, "metadata", "resourceVersion") != NULL;
-    return send_patch(at, client, write, write->change, err);
+    return kube_write_patch(at, client, write, write->change, err);
 }
 
 bool kube_patch(flow_attempt *at, kube_client *client, const cJSON *patches, flow_error *err)
@@ -57,7 +57,7 @@ bool kube_scale(flow_attempt *at, kube_client *client, kube_ref ref, int64_t rep
 
 static bool prepare_touch(flow_attempt *at, kube_client *client, kube_write *write, flow_error *err)
 {
-    return client->options.dry || send_patch(at, client, write, JSON(flow_arena_of(at), NOTHING), err);
+    return client->options.dry || kube_write_patch(at, client, write, JSON(flow_arena_of(at), NOTHING), err);
 }
 
 bool kube_touch(flow_attempt *at, kube_client *client, const cJSON *objects, flow_error *err)

@@ -50,6 +50,23 @@ static void note_failure(job *j, const kube_write *write, flow_error *failure)
     j->failed = true;
 }
 
+static bool meets_conflict(const kube_write *write)
+{
+    return write->request.reply.outcome == KUBE_CONFLICT && !write->pinned;
+}
+
+/* Preparing may take a write of its own. */
+static bool prepare(const job *j, kube_write *write, flow_error *failure)
+{
+    for (int round = 1;; round++) {
+        write->request = (kube_request){0};
+        if (j->writer->prepare(j->at, j->client, write, failure))
+            return true;
+        if (!meets_conflict(write) || round == ROUNDS)
+            return false;
+    }
+}
+
 /* Keeps the writes that need a request. Reads tend to fail alike and slowly, so the first failure ends them. */
 static void prepare_all(job *j)
 {
@@ -57,8 +74,7 @@ static void prepare_all(job *j)
     for (size_t i = 0; i < j->count; i++) {
         kube_write *write = &j->writes[i];
         flow_error failure;
-        write->request.method = NULL;
-        if (!j->writer->prepare(j->at, j->client, write, &failure)) {
+        if (!prepare(j, write, &failure)) {
             note_failure(j, write, &failure);
             break;
         }
@@ -79,7 +95,7 @@ static void report(const job *j, const kube_write *write)
 }
 
 /* Returns whether the write is over, for better or worse. */
-static bool conclude(job *j, const kube_write *write, bool last_round)
+static bool conclude(job *j, kube_write *write, bool last_round)
 {
     const kube_reply *reply = &write->request.reply;
     flow_error failure;
@@ -89,7 +105,8 @@ static bool conclude(job *j, const kube_write *write, bool last_round)
         return true;
     }
     kube_forget(j->client);
-    if (reply->outcome == KUBE_CONFLICT && !write->pinned && !last_round)
+    write->repeated = meets_conflict(write) && !last_round;
+    if (write->repeated)
         return false;
     if (reply->outcome != KUBE_NOT_FOUND || !j->writer->missing_is_done)
         note_failure(j, write, &failure);

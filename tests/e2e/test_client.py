@@ -110,7 +110,8 @@ def test_what_is_immutable_is_replaced_or_named(space):
     for value in ("view", "edit"):
         space.run(space.applying(
             space.object("ConfigMap", "web", immutable=True, data={"a": value}),
-            space.object("RoleBinding", "web", RBAC, roleRef={"kind": "ClusterRole", "name": value}), deployment(space)))
+            space.object("RoleBinding", "web", RBAC, roleRef={"kind": "ClusterRole", "name": value}),
+            deployment(space)))
         assert content(space, "ConfigMap")["data"]["a"] == content(space, "RoleBinding")["roleRef"]["name"] == value
     graph = space.applying(deployment(space, selector="other"), space.object("Secret", "web")) + "  retries = 3\n"
     result = space.run(graph, "--output", "json", code=1)
@@ -192,6 +193,16 @@ def test_a_conflict_is_met_with_a_fresh_read(proxied, proxy):
     rule = proxy.on(replace_first, write=True)
     proxied.run(proxied.applying(proxied.object("ConfigMap", "web", data={"a": "1"})))
     assert rule.hits[0].status in (409, 422) and content(proxied, "ConfigMap")["data"] == {"a": "1"}
+
+
+def test_a_conflict_while_repairing_is_met_likewise(proxied, proxy):
+    graph = proxied.applying(proxied.object("ConfigMap", "web", data={"a": "1"}))
+    proxied.run(graph)
+    proxied.seed.patch("ConfigMap", "web", {"data": {"b": "2"}})
+    rule = proxy.on(lambda exchange: (proxied.seed.patch("ConfigMap", "web", {"data": {"c": "3"}}), exchange.forward()),
+                    write=True)
+    proxied.run(graph)
+    assert rule.hits[0].status == 409 and content(proxied, "ConfigMap")["data"] == {"a": "1"}
 
 
 def test_retry_after_is_honoured_and_a_deadline_keeps_the_cause(proxied, proxy):

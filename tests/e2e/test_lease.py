@@ -124,6 +124,17 @@ def test_a_renewal_whose_reply_is_lost_loses_nothing(shoot, state, proxy):
     assert not holder(state, shoot)
 
 
+@pytest.mark.campaign
+def test_a_claim_that_meets_silence_still_gives_a_whole_lease(shoot, proxy):
+    proxy.intercept(shoot)
+    proxy.on(faults.silent, "/leases", write=True)
+    run = hold(shoot)
+    proxy.clear()
+    until(lambda: run.so_far().code is not None or sum("/leases/" in request.path for request in proxy.writes) > 1)
+    release(shoot)
+    run.finish()
+
+
 def test_a_record_that_another_run_wrote_is_not_overwritten(shoot, state):
     run = hold(shoot)
     theirs = state.patch("configmaps", shoot.technical_id, {"metadata": {"annotations": {"flowrun/writer": "other"}}})

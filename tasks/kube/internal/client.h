@@ -33,6 +33,7 @@ typedef struct {
     cJSON *live;          /* NULL if there is none */
     kube_request request; /* without a method, nothing is sent */
     bool pinned;          /* the caller set a precondition, so a conflict is the caller's to resolve */
+    bool repeated;        /* after a conflict */
 } kube_write;
 
 typedef struct {
@@ -45,6 +46,8 @@ typedef struct {
 
 bool kube_write_all(
     flow_attempt *at, kube_client *client, const kube_writer *writer, const cJSON *changes, flow_error *err);
+/* Makes the write's request a merge patch. */
+bool kube_write_patch(flow_attempt *at, kube_client *client, kube_write *write, const cJSON *patch, flow_error *err);
 /* The path for a write in the name of our field manager. */
 const char *kube_write_path(kube_caller caller, kube_ref ref, flow_error *err);
 /* Sends a whole object: it replaces the version that it names, or is created if it names none. */
