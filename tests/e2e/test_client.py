@@ -32,17 +32,17 @@ def deployment(space, replicas=0, selector="web", **container):
            "containers": [{"name": "main", "image": "missing", "args": ["serve"], "env": [{"name": "A", "value": ""}],
                            "ports": [{"containerPort": 53}, {"containerPort": 53, "protocol": "UDP"}],
                            "resources": {"requests": {"cpu": 0.5, "memory": "1024Mi"}}, **container}]}
-    return space.object("Deployment", "web", "apps/v1", spec={
+    return space.item("Deployment", "web", "apps/v1", spec={
         "replicas": replicas, "strategy": {}, "selector": {"matchLabels": {"app": selector}},
         "template": {"metadata": {"labels": {"app": selector}, "creationTimestamp": None}, "spec": pod}})
 
 
 def everything(space):
-    return [deployment(space), space.object("ConfigMap", "web", data={"a": "1"}),
-            space.object("Secret", "web", stringData={"a": "1"}),
-            space.object("Service", "web", spec={"selector": {"app": "web"}, "ports": [{"name": "a", "port": 80}]}),
-            space.object("Role", "web", RBAC, rules=[{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]),
-            space.object("ResourceQuota", "web", spec={"hard": {"pods": 10}})]
+    return [deployment(space), space.item("ConfigMap", "web", data={"a": "1"}),
+            space.item("Secret", "web", stringData={"a": "1"}),
+            space.item("Service", "web", spec={"selector": {"app": "web"}, "ports": [{"name": "a", "port": 80}]}),
+            space.item("Role", "web", RBAC, rules=[{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]),
+            space.item("ResourceQuota", "web", spec={"hard": {"pods": 10}})]
 
 
 def content(space, kind):
@@ -102,25 +102,25 @@ def test_kubectl_may_annotate_and_restart_but_not_pause(space):
 def test_an_adopted_object_keeps_its_data_and_a_dropped_field_goes(space):
     space.seed.kubectl("create", "configmap", "web", "--from-literal=theirs=1")
     for data in ({"a": "1", "b": "2"}, {"a": "1"}, {"a": "2"}):
-        space.run(space.applying(space.object("ConfigMap", "web", data=data)))
+        space.run(space.applying(space.item("ConfigMap", "web", data=data)))
         assert content(space, "ConfigMap")["data"] == {"theirs": "1", **data}
 
 
 def test_what_is_immutable_is_replaced_or_named(space):
     for value in ("view", "edit"):
         space.run(space.applying(
-            space.object("ConfigMap", "web", immutable=True, data={"a": value}),
-            space.object("RoleBinding", "web", RBAC, roleRef={"kind": "ClusterRole", "name": value}),
+            space.item("ConfigMap", "web", immutable=True, data={"a": value}),
+            space.item("RoleBinding", "web", RBAC, roleRef={"kind": "ClusterRole", "name": value}),
             deployment(space)))
         assert content(space, "ConfigMap")["data"]["a"] == content(space, "RoleBinding")["roleRef"]["name"] == value
-    graph = space.applying(deployment(space, selector="other"), space.object("Secret", "web")) + "  retries = 3\n"
+    graph = space.applying(deployment(space, selector="other"), space.item("Secret", "web")) + "  retries = 3\n"
     result = space.run(graph, "--output", "json", code=1)
     assert "spec.selector" in result.stdout and "immutable" in result.stdout and "retrying" not in result.stdout
     assert space.seed.get("Secret", "web")
 
 
 def test_an_object_that_is_being_deleted_is_awaited_and_created_again(proxied, proxy):
-    graph = proxied.applying(proxied.object("ConfigMap", "web"))
+    graph = proxied.applying(proxied.item("ConfigMap", "web"))
     proxied.run(graph)
     old = proxied.seed.patch("ConfigMap", "web", {"metadata": {"finalizers": ["example.test/slow"]}})
     proxied.seed.delete("ConfigMap", "web")
@@ -144,7 +144,7 @@ def test_a_timeout_names_the_object_its_state_and_the_pods_complaint(space):
 
 def test_a_failed_pod_does_not_hold_up_a_rollout(space):
     space.run(space.applying(deployment(space)))
-    pod = space.object("Pod", "dead", spec={"nodeName": "nowhere", "containers": [{"name": "main", "image": "x"}]})
+    pod = space.item("Pod", "dead", spec={"nodeName": "nowhere", "containers": [{"name": "main", "image": "x"}]})
     pod["metadata"]["labels"] = {"app": "web"}
     until(lambda: space.seed.get("ServiceAccount", "default"))
     space.seed.apply(pod)
@@ -177,26 +177,26 @@ def test_a_session_rides_out_a_fault_at_every_request(shoots, proxy, name):
 def test_a_lasting_refusal_is_named_and_classed_by_its_status(proxied, proxy, code, retried):
     message = "forbidden and invalid" if retried else "timeout, please try again"
     proxy.on(faults.status(code, message), write=True, times=math.inf)
-    graph = proxied.applying(proxied.object("ConfigMap", "web")) + "  retries = 1\n  backoff = 1ms\n"
+    graph = proxied.applying(proxied.item("ConfigMap", "web")) + "  retries = 1\n  backoff = 1ms\n"
     result = proxied.run(graph, "--output", "json", code=1)
     assert f"apply ConfigMap {proxied.name}/web: HTTP {code} from the seed: {message}" in result.stdout
     assert ('"retrying"' in result.stdout) == retried
 
 
 def test_a_conflict_is_met_with_a_fresh_read(proxied, proxy):
-    proxied.run(proxied.applying(proxied.object("ConfigMap", "web")))
+    proxied.run(proxied.applying(proxied.item("ConfigMap", "web")))
 
     def replace_first(exchange):
         proxied.seed.delete("ConfigMap", "web")
-        proxied.seed.apply(proxied.object("ConfigMap", "web"))
+        proxied.seed.apply(proxied.item("ConfigMap", "web"))
         exchange.forward()
     rule = proxy.on(replace_first, write=True)
-    proxied.run(proxied.applying(proxied.object("ConfigMap", "web", data={"a": "1"})))
+    proxied.run(proxied.applying(proxied.item("ConfigMap", "web", data={"a": "1"})))
     assert rule.hits[0].status in (409, 422) and content(proxied, "ConfigMap")["data"] == {"a": "1"}
 
 
 def test_a_conflict_while_repairing_is_met_likewise(proxied, proxy):
-    graph = proxied.applying(proxied.object("ConfigMap", "web", data={"a": "1"}))
+    graph = proxied.applying(proxied.item("ConfigMap", "web", data={"a": "1"}))
     proxied.run(graph)
     proxied.seed.patch("ConfigMap", "web", {"data": {"b": "2"}})
     rule = proxy.on(lambda exchange: (proxied.seed.patch("ConfigMap", "web", {"data": {"c": "3"}}), exchange.forward()),
@@ -209,14 +209,14 @@ def test_retry_after_is_honoured_and_a_deadline_keeps_the_cause(proxied, proxy):
     times = []
     proxy.on(lambda exchange: (times.append(time.monotonic()), faults.status(429, "slow down", 1)(exchange)),
              times=math.inf)
-    stderr = proxied.run(proxied.applying(proxied.object("ConfigMap", "web")), timeout="2500ms", code=1).stderr
+    stderr = proxied.run(proxied.applying(proxied.item("ConfigMap", "web")), timeout="2500ms", code=1).stderr
     assert "HTTP 429 from the seed: slow down" in stderr and "timed out" in stderr
     assert len(times) > 1 and all(later - earlier >= 1 for earlier, later in zip(times, times[1:]))
 
 
 def test_no_answer_ends_at_the_deadline(proxied, proxy):
     proxy.on(faults.silent)
-    stderr = proxied.run(proxied.applying(proxied.object("ConfigMap", "web")), timeout="1s", code=1).stderr
+    stderr = proxied.run(proxied.applying(proxied.item("ConfigMap", "web")), timeout="1s", code=1).stderr
     assert "no answer from the seed" in stderr
 
 
@@ -275,7 +275,7 @@ def test_a_watch_survives_its_faults(proxied, proxy):
     until(lambda: all(rule.hits for rule in rules) and sum(r.watch for r in proxy.requests) >= 2 * len(rules))
     assert run.so_far().code is None
     for n in range(len(rules)):
-        proxied.seed.apply(proxied.object("ConfigMap", f"c{n}"))
+        proxied.seed.apply(proxied.item("ConfigMap", f"c{n}"))
     run.finish()
 
 
@@ -289,7 +289,7 @@ def test_a_silent_connection_is_left_for_a_new_one(space):
         run = space.start(space.waiting("ConfigMap", "web"), "--kubeconfig", through(space, relay), "-v")
         until(lambda: "fieldSelector" in run.so_far().stderr)
         relay.freeze()
-        space.seed.apply(space.object("ConfigMap", "web"))
+        space.seed.apply(space.item("ConfigMap", "web"))
         assert "was silent" in run.finish().stderr
         assert len(relay.connections) == 2
 
@@ -298,7 +298,7 @@ def test_many_watches_share_few_connections_and_starve_no_request(space):
     names = [f"c{n}" for n in range(150)]
     graph = "".join(space.waiting("ConfigMap", name) for name in names)
     graph += "task gate: Exec\n  command = until [ -e open ]; do sleep 0.05; done\n"
-    graph += space.applying(*(space.object("ConfigMap", name) for name in names)) + "  after = gate\n"
+    graph += space.applying(*(space.item("ConfigMap", name) for name in names)) + "  after = gate\n"
     with Relay(space.seed.server) as relay:
         run = space.start(graph, "--kubeconfig", through(space, relay), "--parallel", 200, "-v", timeout="2m")
         until(lambda: run.so_far().stderr.count("fieldSelector") >= len(names))

@@ -50,7 +50,7 @@ def reach(space, config, *args, code=0, **options):
         config = save(space.flowrun.folder / "config dir" / "kubeconfig", config)
     space.seed.delete("configmaps", "proof")
     flags = ["--kubeconfig", config] if config else []
-    result = space.run(space.applying(space.object("ConfigMap", "proof")), *flags, *args, code=code, **options)
+    result = space.run(space.applying(space.item("ConfigMap", "proof")), *flags, *args, code=code, **options)
     assert bool(space.seed.get("configmaps", "proof")) == (code == 0)
     return result
 
@@ -143,7 +143,7 @@ def test_a_plugin_may_give_a_certificate_and_is_asked_again_when_that_expires(sp
 
 def test_a_refused_token_is_replaced_once_for_all_tasks(space, seed, tmp_path):
     config = save(tmp_path / "config", document(seed, plugin(tmp_path, {"token": "old"}, {"token": space.token("a")})))
-    graph = "".join(space.applying(space.object("ConfigMap", f"c{n}"), task=f"t{n}") for n in range(8))
+    graph = "".join(space.applying(space.item("ConfigMap", f"c{n}"), task=f"t{n}") for n in range(8))
     space.run(graph, "--kubeconfig", config)
     assert len(calls(tmp_path)) == 2
 
@@ -177,7 +177,7 @@ def test_a_pod_uses_its_service_account(space, seed, tmp_path):
         pytest.skip("this system allows no user namespaces")
     save(tmp_path / "account" / "token", space.token("a").encode())
     save(tmp_path / "account" / "ca.crt", seed.ca)
-    (tmp_path / "test.graph").write_text(space.applying(space.object("ConfigMap", "proof")))
+    (tmp_path / "test.graph").write_text(space.applying(space.item("ConfigMap", "proof")))
     host, port = seed.server.removeprefix("https://").split(":")
     script = ("mount -t tmpfs none /var/run && mkdir -p /var/run/secrets/kubernetes.io &&"
               " cp -r account /var/run/secrets/kubernetes.io/serviceaccount &&"
@@ -212,7 +212,7 @@ def test_tls_is_verified(space, seed):
     for change in ({"tls_server_name": "other"}, {"certificate_authority_data": stranger},
                    {"certificate_authority_data": None}):
         config = save(space.flowrun.folder / "config", document(seed, **change))
-        graph = space.applying(space.object("ConfigMap", "refused")) + "  retries = 3\n"
+        graph = space.applying(space.item("ConfigMap", "refused")) + "  retries = 3\n"
         result = space.run(graph, "--kubeconfig", config, "--output", "json", code=1)
         assert "no trusted connection to the seed" in result.stdout and "retrying" not in result.stdout
     assert not space.seed.get("configmaps", "refused")

@@ -17,7 +17,7 @@ class Workspace:
         self.seed = seed.within(self.name)
         seed.apply({"kind": "Namespace", "metadata": {"name": self.name}})
 
-    def object(self, kind: str, name: str, api_version: str = "v1", **fields: object) -> Object:
+    def item(self, kind: str, name: str, api_version: str = "v1", **fields: object) -> Object:
         return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": self.name}, **fields}
 
     def applying(self, *objects: Object, task: str = "apply") -> str:
@@ -39,8 +39,8 @@ class Workspace:
 
     def token(self, account: str, padding: int = 0) -> str:
         """A real token of a new ServiceAccount that may do anything here. An idle audience makes it longer."""
-        self.seed.apply(self.object("ServiceAccount", account))
-        self.seed.apply(self.object(
+        self.seed.apply(self.item("ServiceAccount", account))
+        self.seed.apply(self.item(
             "RoleBinding", account, "rbac.authorization.k8s.io/v1",
             roleRef={"kind": "ClusterRole", "name": "cluster-admin"},
             subjects=[{"kind": "ServiceAccount", "name": account, "namespace": self.name}]))
