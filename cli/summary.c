@@ -40,33 +40,49 @@ static void print_advice(const cli_context *cli, const size_t results[RESULT_COU
         print_next_command(cli, "To wait for the other run", " --lock-wait 10m");
 }
 
+/* On a terminal a line breaks between phrases, not inside one. Returns the column that it reached. */
+static size_t print_phrase(size_t column, cli_style style, const char *phrase)
+{
+    bool fits = !cli_is_terminal(stderr) || column + 1 + cli_width(phrase) < cli_terminal_size(stderr).columns;
+    const char *gap = !column ? "" : fits ? " " : "\n  ";
+    cli_print(stderr, STYLE_PLAIN, "%s", gap);
+    cli_print(stderr, style, "%s", phrase);
+    return (column && !fits ? 2 : column + strlen(gap)) + cli_width(phrase);
+}
+
 static void print_headline(const cli_context *cli, const cli_tally *run)
 {
     flow_buffer tasks = {.arena = cli->arena};
-    flow_appendf(&tasks, "%s", cli_count(cli->arena, flow_graph_size(run->graph), "task"));
+    flow_appendf(&tasks, "(%s", cli_count(cli->arena, flow_graph_size(run->graph), "task"));
     for (flow_state state = 0; (int)state < STATE_COUNT; state++)
         if (state != FLOW_STATE_SUCCEEDED && run->ends[state])
             flow_appendf(&tasks, ", %zu %s", run->ends[state], flow_state_name(state));
-    cli_print(stderr, STYLE_BOLD, "%s %s ", cli->options.command->name, run->shoot ? run->shoot : cli->options.graph);
-    cli_print(stderr, style_of(run->result), "%s",
-        run->result == RESULT_CANCELLED ? "stopped" : cli_result_names[run->result]);
-    cli_print(stderr, STYLE_PLAIN, " %s %s (%s)\n", run->error ? "after" : "in",
-        flow_duration_text(cli->arena, run->ended - run->started), tasks.text);
+    flow_appendf(&tasks, ")");
+    size_t column = print_phrase(0, STYLE_BOLD,
+        flow_format(cli->arena, "%s %s", cli->options.command->name, text_or(run->shoot, cli->options.graph)));
+    column = print_phrase(column, style_of(run->result),
+        flow_format(cli->arena, "%s %s %s", cli_result_names[run->result], run->error ? "after" : "in",
+            flow_duration_text(cli->arena, run->ended - run->started)));
+    print_phrase(column, STYLE_PLAIN, tasks.text);
+    cli_print(stderr, STYLE_PLAIN, "\n");
 }
 
 static void print_critical_path(flow_arena *arena, const cli_tally *run)
 {
     cli_path path = cli_critical_path(run);
-    flow_buffer line = {.arena = arena};
+    if (!path.count)
+        return;
+    size_t column = print_phrase(0, STYLE_PLAIN, "Critical path:");
     for (size_t i = 0; i < path.count; i++) {
         const cli_task_tally *task = &run->tasks[path.tasks[i]];
-        flow_appendf(&line, "%s%s %s", i ? cli_glyph(" → ", " -> ") : "",
-            flow_graph_task(run->graph, path.tasks[i]).name, flow_duration_text(arena, task->ended - task->started));
+        column = print_phrase(column, STYLE_PLAIN,
+            flow_format(arena, "%s%s %s", i ? cli_glyph("→ ", "-> ") : "",
+                flow_graph_task(run->graph, path.tasks[i]).name,
+                flow_duration_text(arena, task->ended - task->started)));
     }
     if (path.length > path.count)
-        flow_appendf(&line, " (and %zu shorter)", path.length - path.count);
-    if (path.count)
-        cli_print(stderr, STYLE_PLAIN, "Critical path: %s\n", line.text);
+        print_phrase(column, STYLE_DIM, flow_format(arena, "(and %zu shorter)", path.length - path.count));
+    cli_print(stderr, STYLE_PLAIN, "\n");
 }
 
 /* Commands don't report what they change, so only a run on a shoot can say that nothing did. */

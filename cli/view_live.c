@@ -27,6 +27,16 @@ static struct cli_activity *activity_of(const cli_screen *screen, const cli_task
     return activity;
 }
 
+/* Without the control plane's namespace, which would push the object's state off the line. */
+static void copy_detail(char to[DETAIL_SIZE], const char *detail)
+{
+    const char *namespace = strstr(detail, " shoot--"), *end = namespace ? strpbrk(namespace + 1, " /") : NULL;
+    if (end && *end == '/')
+        snprintf(to, DETAIL_SIZE, "%.*s %s", (int)(namespace - detail), detail, end + 1);
+    else
+        snprintf(to, DETAIL_SIZE, "%s", detail);
+}
+
 static void set_detail(cli_screen *screen, const cli_task_tally *task, const char *detail)
 {
     struct cli_activity *activity = activity_of(screen, task);
@@ -40,7 +50,7 @@ static void set_detail(cli_screen *screen, const cli_task_tally *task, const cha
     }
     if (activity) {
         activity->task = task;
-        snprintf(activity->detail, sizeof activity->detail, "%s", detail);
+        copy_detail(activity->detail, detail);
     }
 }
 
