@@ -9,8 +9,11 @@
 #define ONE_SHOOT (SEED | F(SHOOT) | F(NAMESPACE))
 #define FLEET (ONE_SHOOT | F(ALL) | F(SHARD) | F(MAX_SHOOTS) | F(STATE_DIR) | F(OUTPUT) | F(TERMINATION_LOG))
 #define RUN \
-    (FLEET | F(GARDEN_KUBECONFIG) | F(ONLY) | F(PARALLEL) | F(LOCK_WAIT) | F(FRESH) | F(RESUME_WITHIN) | F(QUIET) | \
-        F(TRACE) | F(METRICS_FILE))
+    (FLEET | SETTINGS | F(GARDEN_KUBECONFIG) | F(ONLY) | F(PARALLEL) | F(LOCK_WAIT) | F(FRESH) | F(RESUME_WITHIN) | \
+        F(QUIET) | F(TRACE) | F(METRICS_FILE))
+
+const cli_flag_set cli_common_flags = SEED | SETTINGS | F(GARDEN_KUBECONFIG) | F(PARALLEL) | F(MAX_SHOOTS) |
+                                      F(LOCK_WAIT) | F(STATE_DIR) | F(FRESH) | F(OUTPUT) | F(QUIET);
 
 const cli_command cli_commands[] = {
     {"reconcile", "Change shoots", "[GRAPH] [SHOOT...]", "Bring shoots to their manifests",
@@ -20,7 +23,7 @@ const cli_command cli_commands[] = {
         {{"Create or update a control plane", "flowrun reconcile --shoot dev.yaml"},
             {"Run your own graph on a folder of Shoots", "flowrun reconcile my.graph --shoot shoots/"},
             {"Repair every stored shoot, as a CronJob does", "flowrun reconcile --all"}},
-        OPERANDS_GRAPH_AND_SHOOTS, "shoot.graph", RUN | SETTINGS, .run = cli_reconcile},
+        OPERANDS_GRAPH_AND_SHOOTS, "shoot.graph", RUN, .run = cli_reconcile},
     {"hibernate", NULL, "[SHOOT...]", "Stop control planes and keep their data",
         "Scales each control plane to zero. It sleeps until a wake command, a schedule or a change of "
         "spec.hibernation.enabled wakes it.",
@@ -75,7 +78,7 @@ const cli_command cli_commands[] = {
         {{"Run a graph", "flowrun run build.graph"},
             {"Run one task and those that it waits for", "flowrun run build.graph --only test"},
             {"Follow it from a program", "flowrun run build.graph --output json"}},
-        OPERANDS_GRAPH_AND_SHOOTS, NULL, RUN | SETTINGS, .run = cli_run},
+        OPERANDS_GRAPH_AND_SHOOTS, NULL, RUN, .run = cli_run},
     {"check", NULL, "GRAPH", "Check a graph without running it",
         "Reads a graph with its includes, and checks its functions, parameters, conditions and order.",
         {{"Check a graph", "flowrun check my.graph"}}, OPERANDS_GRAPH, NULL, F(QUIET), .run = cli_check},

@@ -39,6 +39,10 @@ typedef struct {
     cli_handler *run;
 } cli_command;
 
+/* Every command that takes --shoot accepts these, even if it has no use for one, so a script can pass one set to all.
+ */
+extern const cli_flag_set cli_common_flags;
+
 /* Ended by an entry without a name. */
 extern const cli_command cli_commands[];
 

@@ -145,6 +145,8 @@ static void remember(const typed_line *line, cli_value *value)
 static bool accept_flag(const typed_line *line, typed_flag typed, cli_options *options, flow_error *err)
 {
     cli_flag_id id = flag_spelled(typed.spelling, options->command->flags);
+    if (id == FLAG_COUNT && options->command->flags & FLAG_BIT(FLAG_SHOOT))
+        id = flag_spelled(typed.spelling, cli_common_flags);
     if (id == FLAG_COUNT)
         return refuse_flag(line->arena, options->command, typed.spelling, err);
     const cli_flag *flag = &cli_flags[id];

@@ -47,10 +47,10 @@ static void flush(cli_progress *progress)
     text->size = 0;
 }
 
-static void enter(cli_progress *progress)
+static void enter(cli_progress *progress, flow_time now)
 {
     pthread_mutex_lock(&progress->lock);
-    progress->screen.now = flow_now();
+    progress->screen.now = now;
 }
 
 static void leave(cli_progress *progress)
@@ -67,7 +67,7 @@ static void leave(cli_progress *progress)
 static void *tick(void *pointer)
 {
     cli_progress *progress = pointer;
-    enter(progress);
+    pthread_mutex_lock(&progress->lock);
     while (!progress->finished) {
         flow_time next = flow_now() + TICK;
         pthread_cond_timedwait(
@@ -119,7 +119,7 @@ cli_tally *cli_progress_tally(cli_progress *progress, size_t run)
 void cli_progress_begin(cli_progress *progress, size_t run, const char *shoot)
 {
     cli_screen *screen = &progress->screen;
-    enter(progress);
+    enter(progress, flow_now());
     cli_tally_begin(&screen->runs[run], screen->text.arena, progress->graph, shoot, screen->now);
     leave(progress);
 }
@@ -128,8 +128,8 @@ static void observe(void *pointer, const flow_event *event)
 {
     const observer *from = pointer;
     cli_screen *screen = &from->progress->screen;
-    enter(from->progress);
-    cli_tally_add(from->tally, screen->text.arena, event, screen->now);
+    enter(from->progress, event->time);
+    cli_tally_add(from->tally, screen->text.arena, event);
     from->progress->view->event(screen, from->tally, event);
     leave(from->progress);
 }
@@ -138,7 +138,7 @@ bool cli_progress_run(cli_progress *progress, size_t run, flow_run_options optio
 {
     observer from = {progress, cli_progress_tally(progress, run)};
     JSON_EACH (note, notes)
-        observe(&from, &(flow_event){.kind = FLOW_EVENT_NOTE, .message = json_text(note)});
+        observe(&from, &(flow_event){.kind = FLOW_EVENT_NOTE, .time = flow_now(), .message = json_text(note)});
     options.observe = observe;
     options.observer = &from;
     if (flow_run(progress->graph, &options, err))
@@ -165,7 +165,7 @@ static cli_result result_of(flow_error_kind kind)
 void cli_progress_end(cli_progress *progress, size_t run, const char *error, flow_error_kind kind)
 {
     cli_tally *tally = cli_progress_tally(progress, run);
-    enter(progress);
+    enter(progress, flow_now());
     tally->ended = progress->screen.now;
     tally->result = error ? result_of(kind) : RESULT_SUCCEEDED;
     tally->error = error;

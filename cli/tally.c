@@ -10,9 +10,10 @@ void cli_tally_begin(cli_tally *tally, flow_arena *arena, const flow_graph *grap
     *tally = (cli_tally){graph, shoot, FLOW_NEW(arena, cli_task_tally, flow_graph_size(graph)), .started = now};
 }
 
-static void add_state(cli_tally *tally, const flow_event *event, flow_time now)
+static void add_state(cli_tally *tally, const flow_event *event)
 {
     cli_task_tally *task = &tally->tasks[event->index];
+    flow_time now = event->time;
     if (!task->attempts)
         task->started = now;
     task->attempts = event->attempt;
@@ -35,10 +36,10 @@ static void add_change(cli_tally *tally, flow_arena *arena, const flow_event *ev
     tally->changes++;
 }
 
-void cli_tally_add(cli_tally *tally, flow_arena *arena, const flow_event *event, flow_time now)
+void cli_tally_add(cli_tally *tally, flow_arena *arena, const flow_event *event)
 {
     if (event->kind == FLOW_EVENT_TASK)
-        add_state(tally, event, now);
+        add_state(tally, event);
     else if (event->kind == FLOW_EVENT_CHANGED)
         add_change(tally, arena, event);
 }

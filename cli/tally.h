@@ -42,7 +42,7 @@ typedef struct {
 
 /* Everything that a tally keeps comes from `arena`. */
 void cli_tally_begin(cli_tally *tally, flow_arena *arena, const flow_graph *graph, const char *shoot, flow_time now);
-void cli_tally_add(cli_tally *tally, flow_arena *arena, const flow_event *event, flow_time now);
+void cli_tally_add(cli_tally *tally, flow_arena *arena, const flow_event *event);
 
 bool cli_task_is_active(const cli_task_tally *task);
 

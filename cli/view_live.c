@@ -154,7 +154,7 @@ static void add_lead(row *to, const cli_screen *screen, const char *name, flow_t
 {
     static const char *const dots[] = {"⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧"}, *const bars[] = {"|", "/", "-", "\\"};
     flow_arena *arena = to->text->arena;
-    flow_time frame = screen->now / SPIN, elapsed = screen->now - started;
+    flow_time frame = screen->now / SPIN, elapsed = screen->now > started ? screen->now - started : 0;
     const char *column = padded(arena, name, name_column((unsigned)to->room + 1));
     add_cell(to, STYLE_CYAN, cli_glyph(dots[frame % 8], bars[frame % 4]));
     add_cell(to, STYLE_BOLD, flow_format(arena, " %s", column));

@@ -3,11 +3,11 @@
 
 static void begin_line(cli_screen *screen, const char *word)
 {
-    static const char column[] = "          ";
+    char column[] = "           "; /* the longest word, with a space on either side */
+    for (size_t i = 0; word[i]; i++)
+        column[i + 1] = word[i];
     cli_add_timestamp(screen);
-    cli_add(&screen->text, " ");
-    cli_add(&screen->text, word);
-    cli_add(&screen->text, column + strlen(word));
+    flow_append(&screen->text, column, sizeof column - 1);
 }
 
 /* Further lines are indented, so that none of them can pass for one of flowrun's own. */
