@@ -5,6 +5,7 @@ import logging
 import math
 import os
 import re
+import secrets
 import signal
 from collections import Counter
 from contextlib import closing
@@ -35,7 +36,7 @@ class Patient:
     def __init__(self, shoot, proxy):
         self.shoot, self.proxy = shoot, proxy
         proxy.intercept(shoot, inside=True)
-        shoot.change({"provider": {"workers": [pool("main"), pool("held")]}})
+        shoot.change({"provider": {"workers": [pool(secrets.token_hex(4)), pool("held")]}})
         shoot.reconcile()
         CREATE.outcome(shoot)
         shoot.api.apply({"kind": "Node", "metadata": {"name": "worker", "labels": {

@@ -61,6 +61,7 @@ class Lane:
             return
         self.shoots.close()
         self.shoot = self.shoots()
+        RENAME_POOL.prepare(self.shoot)  # The first pool's name is as random as the later ones.
         self.proxy.intercept(self.shoot, inside=True)
         if CREATE not in self.steps:
             self.shoot.reconcile()
@@ -125,7 +126,8 @@ def campaign(seed, tmp_path, choose, record_property):
         with ExitStack() as stack, ThreadPoolExecutor(LANES) as threads:
             lanes = [stack.enter_context(closing(Lane(seed, tmp_path, steps))) for _ in range(LANES)]
             points, outcomes = lanes[0].survey()
-            cycles = list(itertools.zip_longest(*(choose(points[step], quick) if step.killed else [] for step in steps)))
+            chosen = [choose(points[step], quick) if step.killed else [] for step in steps]
+            cycles = list(itertools.zip_longest(*chosen))
             waiting = iter(cycles)
             results = list(threads.map(lambda lane: lane.run(waiting, outcomes), lanes))
         counts = sum((counts for counts, _ in results), Counter())

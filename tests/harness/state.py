@@ -30,7 +30,8 @@ def _essence(item: Object) -> Object:
     metadata = item["metadata"]
     annotations = {key: value for key, value in metadata.get("annotations", {}).items()
                    if not re.match(r"(deployment|deprecated\.daemonset)\.|flowrun/rotation-phase", key)}
-    essence: Object = {**item, "status": None, "metadata": {"labels": metadata.get("labels"), "annotations": annotations}}
+    essence: Object = {**item, "metadata": {"labels": metadata.get("labels"), "annotations": annotations}}
+    essence.pop("status", None)
     if item["kind"] == "Secret":
         essence["data"] = sorted(item.get("data", {}))
     return essence
