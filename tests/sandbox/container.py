@@ -81,6 +81,7 @@ class Container:
                      for argument in arguments]
         arguments = await flags.adapt(program.name, arguments, self.ip, self.inputs.namespace, self.host.network)
         env = {key: self.inputs.relocate(value, self.spec) for key, value in env.items()}
+        env = {**self.inputs.seed_access(), **env}
         env["HTTPS_PROXY"] = env["HTTP_PROXY"] = self.host.network.proxy_url(self.inputs.namespace)
         env["NO_PROXY"] = self.host.addresses.node
         return [str(program.with_name(Path(name).name)), *arguments], env

@@ -59,11 +59,15 @@ class Inputs:
         for variable in container.get("env", []):
             source = variable.get("valueFrom")
             env[variable["name"]] = await self._value(source) if source else expand(variable.get("value", ""), env)
-        if self._token:  # A program's built-in path to its token cannot be moved, so it gets a kubeconfig instead.
-            path = self.folder / "kubeconfig"
-            pki.write_kubeconfig(path, self.host.api.server, self.host.ca, {"token": self._token})
-            env.setdefault("KUBECONFIG", str(path))
         return env
+
+    def seed_access(self) -> dict[str, str]:
+        """A program's built-in path to its token cannot be moved, so it gets a kubeconfig instead."""
+        if not self._token:
+            return {}
+        path = self.folder / "kubeconfig"
+        return {"KUBECONFIG": str(pki.write_kubeconfig(path, self.host.api.server, self.host.ca,
+                                                       {"token": self._token}))}
 
     def _volume_specs(self) -> list[Object]:
         return list(self.pod["spec"].get("volumes", []))
