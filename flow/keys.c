@@ -96,9 +96,10 @@ static bool read_policy(flow_loader *loader, flow_statement *statement, key_id k
 /* The names are looked up later, when every task is known. */
 static bool read_link(flow_loader *loader, const flow_task *task, bool before, flow_span value)
 {
-    loader->edge_count++;
+    size_t names = 1;
     for (const char *c = value.start; c < value.end; c++)
-        loader->edge_count += *c == ',';
+        names += *c == ',';
+    loader->edge_count += names;
     if (loader->edge_count > FLOW_MAX_EDGES)
         return FLOW_REFUSE(loader, value.start, "more than the limit of %d dependencies", FLOW_MAX_EDGES);
     loader->links = flow_grow(loader->links, loader->link_count, sizeof *loader->links);

@@ -38,12 +38,14 @@ static void *work(void *pointer);
  * thread that finds the lock taken first steps aside for a few moments. */
 static void lock(runner *run)
 {
-    for (int i = 0; i < LOCK_TRIES; i++) {
-        if (pthread_mutex_trylock(&run->lock) == 0)
-            return;
+    int tries = 0;
+    while (tries < LOCK_TRIES && pthread_mutex_trylock(&run->lock) != 0) {
         nanosleep(&(struct timespec){.tv_nsec = LOCK_PAUSE_NANOSECONDS}, NULL);
+        tries++;
     }
-    pthread_mutex_lock(&run->lock);
+    if (tries == LOCK_TRIES)
+        pthread_mutex_lock(&run->lock);
+    run->schedule.now = flow_now();
 }
 
 /* If the system has no thread to spare, the run makes do with those that it has. */
@@ -114,6 +116,7 @@ static void wait_for_call(runner *run)
     while (!run->called && !run->closing)
         pthread_cond_wait(&run->call, &run->lock);
     run->idle_count--;
+    run->schedule.now = flow_now();
 }
 
 static void *work(void *pointer)
@@ -162,6 +165,7 @@ static bool run_to_end(runner *run, flow_error *err)
     for (size_t i = 0; i < run->worker_count; i++)
         pthread_join(run->workers[i], NULL);
     free(run->workers);
+    run->schedule.now = flow_now();
     return flow_schedule_close(&run->schedule, err);
 }
 

@@ -11,16 +11,16 @@ const char *flow_state_name(flow_state state)
     return names[state];
 }
 
-static void emit(const flow_schedule *schedule, uint32_t task, flow_time now, flow_event event)
+static void emit(const flow_schedule *schedule, uint32_t task, flow_event event)
 {
     if (!schedule->options->observe)
         return;
     const flow_progress *progress = &schedule->progress[task];
     event.task = schedule->graph->tasks[task].name;
     event.index = task;
-    event.time = now;
+    event.time = schedule->now;
     event.attempt = progress->attempts;
-    event.duration = progress->attempts ? now - progress->started : 0;
+    event.duration = progress->attempts ? schedule->now - progress->started : 0;
     schedule->options->observe(schedule->options->observer, &event);
 }
 
@@ -31,15 +31,21 @@ static void announce(const flow_run_options *options, const char *note)
             options->observer, &(flow_event){.kind = FLOW_EVENT_NOTE, .time = flow_now(), .message = note});
 }
 
+static uint32_t ring_place(const flow_schedule *schedule, uint32_t offset)
+{
+    uint32_t place = schedule->ready_first + offset, size = schedule->graph->task_count;
+    return place < size ? place : place - size;
+}
+
 static void make_ready(flow_schedule *schedule, uint32_t task)
 {
-    schedule->ready[(schedule->ready_first + schedule->ready_count++) % schedule->graph->task_count] = task;
+    schedule->ready[ring_place(schedule, schedule->ready_count++)] = task;
 }
 
 static uint32_t take_ready(flow_schedule *schedule)
 {
     uint32_t task = schedule->ready[schedule->ready_first];
-    schedule->ready_first = (schedule->ready_first + 1) % schedule->graph->task_count;
+    schedule->ready_first = ring_place(schedule, 1);
     schedule->ready_count--;
     return task;
 }
@@ -71,7 +77,7 @@ static void finish(flow_schedule *schedule, uint32_t task, flow_state state, con
     progress->finished = true;
     schedule->unfinished--;
     schedule->cancelled |= state == FLOW_STATE_CANCELLED;
-    emit(schedule, task, flow_now(), (flow_event){.state = state, .message = message});
+    emit(schedule, task, (flow_event){.state = state, .message = message});
     if (state == FLOW_STATE_CANCELLED)
         return;
 
@@ -109,6 +115,7 @@ static void void_descendants(flow_schedule *schedule, uint32_t task)
     flow_error err;
     if (!flow_journal_void(schedule->journal, task, &err))
         flow_schedule_abort(schedule, &err);
+    schedule->now = flow_now(); /* the store may have been slow */
 }
 
 static bool applies(const flow_schedule *schedule, uint32_t index)
@@ -153,8 +160,9 @@ static flow_limit earlier(flow_limit a, flow_limit b)
     return b.end < a.end ? b : a;
 }
 
-static bool begin_attempt(flow_schedule *schedule, uint32_t index, flow_time now, flow_attempt *at)
+static bool begin_attempt(flow_schedule *schedule, uint32_t index, flow_attempt *at)
 {
+    flow_time now = schedule->now;
     const flow_task *task = &schedule->graph->tasks[index];
     flow_progress *progress = &schedule->progress[index];
     if (progress->attempts == 0)
@@ -172,15 +180,14 @@ static bool begin_attempt(flow_schedule *schedule, uint32_t index, flow_time now
         .context = schedule->options->context,
         .task = task->name,
         .arguments = task->arguments};
-    emit(schedule, index, now, (flow_event){.state = FLOW_STATE_RUNNING});
+    emit(schedule, index, (flow_event){.state = FLOW_STATE_RUNNING});
     return true;
 }
 
 bool flow_schedule_start(flow_schedule *schedule, uint32_t *task, flow_attempt *at)
 {
     while (schedule->ready_count > 0) {
-        flow_time now = flow_now();
-        if (flow_cancel_reason(schedule->cancel) || now >= schedule->limit.end)
+        if (flow_cancel_reason(schedule->cancel) || schedule->now >= schedule->limit.end)
             return false;
         *task = take_ready(schedule);
         flow_state state = judge(schedule, *task);
@@ -188,8 +195,9 @@ bool flow_schedule_start(flow_schedule *schedule, uint32_t *task, flow_attempt *
             void_descendants(schedule, *task);
         if (state != FLOW_STATE_RUNNING)
             finish(schedule, *task, state, NULL);
-        else if (!flow_cancel_reason(schedule->cancel) && begin_attempt(schedule, *task, now, at))
+        else if (!flow_cancel_reason(schedule->cancel) && begin_attempt(schedule, *task, at))
             return true;
+        schedule->now = flow_now();
     }
     return false;
 }
@@ -199,14 +207,14 @@ static bool pause_for_retry(flow_schedule *schedule, uint32_t task, flow_error *
 {
     const flow_policy *policy = schedule->graph->tasks[task].policy;
     unsigned attempts = schedule->progress[task].attempts;
-    flow_time now = flow_now(), deadline = task_limit(schedule, task).end;
+    flow_time now = schedule->now, deadline = task_limit(schedule, task).end;
     if (err->kind != FLOW_TRANSIENT || attempts > policy->retries || now >= deadline || now >= schedule->limit.end)
         return false;
     flow_time pause = flow_pause_length(policy, attempts);
     if (now + pause >= deadline)
         return flow_wrap(err, "the task's deadline leaves no time for another attempt");
     flow_pauses_add(&schedule->pauses, (flow_pause){now + pause, task, flow_must(strdup(err->message))});
-    emit(schedule, task, now, (flow_event){.state = FLOW_STATE_RETRYING, .pause = pause, .message = err->message});
+    emit(schedule, task, (flow_event){.state = FLOW_STATE_RETRYING, .pause = pause, .message = err->message});
     return true;
 }
 
@@ -224,13 +232,13 @@ void flow_schedule_report(flow_schedule *schedule, uint32_t task, flow_event_kin
 {
     if (kind == FLOW_EVENT_CHANGED)
         void_descendants(schedule, task);
-    emit(schedule, task, flow_now(), (flow_event){.kind = kind, .state = FLOW_STATE_RUNNING, .message = message});
+    emit(schedule, task, (flow_event){.kind = kind, .state = FLOW_STATE_RUNNING, .message = message});
 }
 
 flow_time flow_schedule_wake(flow_schedule *schedule)
 {
     flow_pauses *pauses = &schedule->pauses;
-    for (flow_time now = flow_now(); pauses->count > 0 && pauses->heap[0].end <= now;) {
+    while (pauses->count > 0 && pauses->heap[0].end <= schedule->now) {
         flow_pause pause = flow_pauses_take(pauses);
         make_ready(schedule, pause.task);
         free(pause.cause);

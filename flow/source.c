@@ -100,15 +100,27 @@ static size_t multibyte_size(const unsigned char *c)
     return overlong || unassigned ? 0 : size;
 }
 
+/* Eight bytes at a time: subtracting 1 from each sets the high bit of a NUL. */
+static const unsigned char *skip_ascii(const unsigned char *c, const unsigned char *end)
+{
+    for (uint64_t word; end - c >= 8; c += 8) {
+        memcpy(&word, c, sizeof word);
+        if ((word | (word - UINT64_C(0x0101010101010101))) & UINT64_C(0x8080808080808080))
+            break;
+    }
+    while (*c && *c < 0x80)
+        c++;
+    return c;
+}
+
 static bool check_text(const flow_source *source, flow_error *err)
 {
-    const unsigned char *c = (const unsigned char *)source->text;
+    const unsigned char *c = (const unsigned char *)source->text, *end = c + source->size;
     for (size_t size = 1; size; c += size) {
-        while (*c && *c < 0x80)
-            c++;
+        c = skip_ascii(c, end);
         size = multibyte_size(c);
     }
-    if ((const char *)c == source->text + source->size)
+    if (c == end)
         return true;
 
     flow_position position = flow_position_of(source, (const char *)c);

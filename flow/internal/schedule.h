@@ -39,6 +39,7 @@ typedef struct {
     flow_journal *journal;
     flow_cancel *cancel; /* below the caller's; also fired when the record cannot be written */
     flow_limit limit;
+    flow_time now; /* read on taking the lock, so that one task's end and the next one's start share a reading */
 
     flow_progress *progress;
     uint32_t unfinished;

@@ -77,6 +77,8 @@ TEST(what_is_not_text_is_refused_at_its_place_with_no_excerpt)
 {
     assert_string_equal(decode(BYTES("key\né \xE9")), "f:2:3: not valid UTF-8 or UTF-16; save the file as UTF-8");
     assert_string_equal(decode(BYTES("key\0")), "f:1:4: a NUL byte: not text");
+    assert_contains(decode(BYTES("eight by eight\0 by eight")), "f:1:15: a NUL");
+    assert_contains(decode(BYTES("eight by é by \x80 by eight")), "f:1:15: not valid");
     assert_contains(decode(BYTES("\xC0\x80")), "f:1:1: not valid");
     assert_contains(decode(BYTES("\xFF\xFEx\0\x3D\xD8")), "f:1:2: not valid");
     assert_contains(decode(BYTES("\xFF\xFEx\0y")), "f:1:2: not valid");
