@@ -1,0 +1,146 @@
+"""What flowrun refuses so that no cluster is lost, and that a refusal changes nothing."""
+import base64
+import json
+
+import pytest
+
+from harness import until
+from harness.shoot import STATE_NAMESPACE
+
+HIGHLY_AVAILABLE = {"controlPlane": {"highAvailability": {"failureTolerance": {"type": "node"}}}}
+
+
+def refused(shoot, proxy, *causes, command="reconcile"):
+    proxy.intercept(shoot)
+    proxy.clear()
+    result = shoot.run(command, code=2)
+    assert all(cause in result.stderr for cause in causes), result
+    assert proxy.requests and [write for write in proxy.writes if "/leases" not in write.path] == []
+
+
+def add_volume(shoot):
+    shoot.seed.apply({
+        "kind": "PersistentVolumeClaim",
+        "metadata": {"name": "data-etcd-main-0", "labels": {"app": "kubernetes", "role": "etcd"}},
+        "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}})
+
+
+def note_version(shoot, version):
+    shoot.seed.patch("namespaces", shoot.technical_id,
+                     {"metadata": {"annotations": {"flowrun/kubernetes-version": version}}})
+
+
+def rewrite_state(shoot, text):
+    data = {"state.json": base64.b64encode(text.encode()).decode()}
+    shoot.seed.within(STATE_NAMESPACE).patch("secrets", shoot.technical_id, {"data": data})
+
+
+@pytest.fixture
+def sleeper(shoots):
+    shoot = shoots(asleep=True)
+    shoot.reconcile()
+    return shoot
+
+
+@pytest.mark.parametrize("spec, causes", [
+    ({"kubernetes": {"version": "1.34.2"}}, ["1.34.2", "downgrade", "1.34.3"]),
+    ({"kubernetes": {"version": "1.36.0"}}, ["skip a minor version", "run 1.35 first"]),
+    ({"networking": {"services": "100.72.0.0/13"}}, ["service range", "100.64.0.0/13", "100.72.0.0/13"]),
+    (HIGHLY_AVAILABLE, ["etcd members", "from 1 to 3"]),
+])
+def test_a_running_shoot_refuses_a_change_that_it_cannot_survive(awake, proxy, spec, causes):
+    awake.change(spec)
+    refused(awake, proxy, *causes)
+
+
+def test_versions_count_from_the_last_that_ran(sleeper, proxy):
+    add_volume(sleeper)
+    note_version(sleeper, "1.33.4")
+    sleeper.reconcile()
+    sleeper.change({"kubernetes": {"version": "1.35.0"}})
+    refused(sleeper, proxy, "last ran 1.33.4")
+    sleeper.change({"kubernetes": {"version": "1.33.4"}})
+    sleeper.reconcile()
+
+
+def test_a_missing_ca_or_key_beside_a_volume(sleeper, proxy):
+    add_volume(sleeper)
+    for name in ("ca", "ca-client", "ca-etcd", "kube-apiserver-etcd-encryption-key"):
+        secret, = sleeper.seed.list("secrets", f"name={name}")
+        sleeper.seed.delete("secrets", secret["metadata"]["name"])
+        for command in ("reconcile", "wake"):
+            refused(sleeper, proxy, f"the Secret {name} is missing", command=command)
+        metadata = {key: secret["metadata"][key] for key in ("name", "labels")}
+        sleeper.seed.apply({**secret, "metadata": metadata})
+    sleeper.reconcile()
+
+
+def test_a_missing_volume_beside_the_keys(sleeper, proxy):
+    note_version(sleeper, "1.34.3")
+    refused(sleeper, proxy, "volume is missing")
+
+
+def test_a_namespace_that_is_somebody_elses(shoots, seed, proxy):
+    shoot = shoots(asleep=True)
+    seed.apply({"kind": "Namespace", "metadata": {"name": shoot.technical_id}})
+    refused(shoot, proxy, "not stamped")
+    assert "not stamped" in shoot.flowrun("delete", "--yes", *shoot.files(), code=2).stderr
+    assert "deletionTimestamp" not in seed.get("namespaces", shoot.technical_id)["metadata"]
+    assert not seed.within(STATE_NAMESPACE).get("leases", shoot.technical_id)
+
+
+def test_two_shoots_with_one_technical_id(shoots, seed, proxy):
+    first = shoots(asleep=True, project=f"{shoots.project}--b", name="c")
+    second = shoots(asleep=True, name="b--c")
+    assert first.technical_id == second.technical_id
+    first.reconcile()
+    refused(second, proxy, f"belongs to the Shoot {first.id}")
+    seed.within(STATE_NAMESPACE).delete("secrets", first.technical_id)
+    refused(second, proxy, f"belongs to the Shoot {first.id}")
+
+
+def test_only_delete_follows_a_tombstone(sleeper, proxy, tmp_path):
+    (tmp_path / "stuck.graph").write_text("task stuck: Exec\n  command = false\n")
+    sleeper.run("delete", "--graph", tmp_path / "stuck.graph", code=1)
+    for command in ("reconcile", "wake", "hibernate"):
+        refused(sleeper, proxy, "being deleted", command=command)
+    sleeper.run("delete")
+    assert not sleeper.seed.get("namespaces", sleeper.technical_id)
+
+
+def test_only_delete_may_remove_the_data(sleeper):
+    add_volume(sleeper)
+    sleeper.reconcile("delete.graph", code=None)
+    assert "deletionTimestamp" not in sleeper.seed.get("namespaces", sleeper.technical_id)["metadata"]
+    assert "deletionTimestamp" not in sleeper.seed.get("persistentvolumeclaims", "data-etcd-main-0")["metadata"]
+
+
+def test_a_lost_namespace_is_made_anew_only_from_the_manifest(sleeper, seed, proxy, tmp_path):
+    graph = tmp_path / "halting.graph"
+    graph.write_text("task first: Noop\ntask second: Exec\n  after = first\n  command = false\n")
+    sleeper.reconcile(graph, code=1)
+    seed.delete("namespaces", sleeper.technical_id)
+    until(lambda: not seed.get("namespaces", sleeper.technical_id), 120)
+    refused(sleeper, proxy, "is gone", command="wake")
+    assert "is gone" in sleeper.flowrun("reconcile", sleeper.id, code=2).stderr
+
+    again = sleeper.reconcile(graph, code=1)
+    assert again.states["first"] == "succeeded" and "the shoot's namespace changed" in again.stdout
+
+
+def test_state_of_a_newer_format_or_damaged_is_left_alone(sleeper, proxy):
+    state = json.loads(sleeper.seed.within(STATE_NAMESPACE).secret(sleeper.technical_id)["state.json"])
+    rewrite_state(sleeper, json.dumps({**state, "format": 2}))
+    refused(sleeper, proxy, "newer flowrun")
+    rewrite_state(sleeper, json.dumps(state)[:-9])
+    refused(sleeper, proxy, "damaged")
+
+
+def test_what_was_defaulted_stays_pinned(shoots):
+    shoot = shoots({"kubernetes": {"version": "1.33.1"}, "networking": {"services": "10.96.0.0/16"}}, asleep=True)
+    shoot.reconcile()
+    before = shoot.versions()
+    for version in ("1.33", None):
+        shoot.change({"kubernetes": {"version": version}, "networking": None})
+        shoot.reconcile()
+        assert shoot.versions() == before

@@ -1,0 +1,163 @@
+"""A shoot's life: asleep and awake, upgraded, highly available, deleted."""
+import socket
+import ssl
+import time
+from http.client import HTTPException
+
+import pytest
+
+from harness import ApiError, until
+from harness.clock import shifted
+from harness.shoot import STATE_NAMESPACE
+from sandbox.programs import PREVIOUS_VERSION, VERSION
+
+KEEPSAKE = {"kind": "Secret", "metadata": {"name": "keepsake"}, "stringData": {"word": "remembered"}}
+
+
+def remembers(cluster):
+    try:
+        return cluster.secret("keepsake") == {"word": b"remembered"}
+    except (ApiError, OSError, HTTPException):
+        return False
+
+
+def replicas(shoot):
+    return {item["metadata"]["name"]: item["spec"]["replicas"]
+            for kind in ("deployments", "statefulsets") for item in shoot.seed.list(kind)}
+
+
+def is_asleep(shoot):
+    return set(replicas(shoot).values()) == {0} and not shoot.seed.list("pods")
+
+
+def assert_nothing_left(shoot):
+    assert not shoot.seed.get("namespaces", shoot.technical_id)
+    for kind in ("secrets", "configmaps", "leases"):
+        assert not shoot.seed.within(STATE_NAMESPACE).get(kind, shoot.technical_id), kind
+
+
+def test_a_shoot_keeps_its_data_through_sleep_and_an_upgrade(shoots):
+    shoot = shoots({"kubernetes": {"version": PREVIOUS_VERSION}}, asleep=True)
+    shoot.reconcile()
+    assert is_asleep(shoot) and not shoot.seed.list("persistentvolumeclaims")
+
+    shoot.change({"hibernation": {"enabled": False}})
+    shoot.reconcile()
+    user = shoot.login()
+    user.apply(KEEPSAKE)
+    assert user.request("GET", "/version")["gitVersion"].startswith(f"v{PREVIOUS_VERSION}")
+
+    shoot.run("hibernate")
+    assert is_asleep(shoot) and not shoot.seed.list("horizontalpodautoscalers")
+    before = shoot.versions()
+    shoot.reconcile()
+    shoot.flowrun("reconcile", shoot.id)
+    assert is_asleep(shoot) and shoot.versions() == before
+
+    shoot.run("wake")
+    assert remembers(user) and set(replicas(shoot).values()) == {1}
+
+    shoot.change({"kubernetes": {"version": VERSION}})
+    shoot.reconcile()
+    until(lambda: len(shoot.seed.list("pods", "role=apiserver")) == 1)
+    assert user.request("GET", "/version")["gitVersion"].startswith(f"v{VERSION}") and remembers(user)
+    assert user.names("daemonsets") == {f"kube-proxy-main-v{VERSION}"}
+
+    shoot.change({"kubernetes": {"version": PREVIOUS_VERSION}})
+    assert "downgrade" in shoot.reconcile(code=2).stderr
+
+    shoot.run("delete")
+    assert_nothing_left(shoot)
+
+
+def test_a_highly_available_shoot_outlives_an_etcd_pod(shoots):
+    shoot = shoots({"provider": None, "controlPlane": {"highAvailability": {"failureTolerance": {"type": "node"}}}})
+    shoot.reconcile()
+    assert replicas(shoot) == {"etcd-main": 3, "kube-apiserver": 3, "kube-controller-manager": 1}
+    user = shoot.login()
+    user.apply(KEEPSAKE)
+
+    victim = shoot.seed.get("pods", "etcd-main-0")["metadata"]["uid"]
+    shoot.seed.delete("pods", "etcd-main-0")
+    until(lambda: victim not in {pod["metadata"]["uid"] for pod in shoot.seed.list("pods")})
+    until(lambda: remembers(user))
+    shoot.reconcile()
+    user.apply({**KEEPSAKE, "metadata": {"name": "afterwards"}})
+    assert shoot.seed.get("statefulsets", "etcd-main")["status"]["readyReplicas"] == 3
+
+
+def test_etcd_refuses_a_client_without_its_certificate(awake, tmp_path):
+    address = awake.seed.get("services", "etcd-main-client")["spec"]["clusterIP"], 2379
+
+    def answers(identity):
+        tls = ssl.create_default_context(cadata=awake.seed.secret("ca-etcd")["ca.crt"].decode())
+        if identity:
+            leaf = awake.seed.secret(identity)
+            (tmp_path / "client.pem").write_bytes(leaf["tls.crt"] + leaf["tls.key"])
+            tls.load_cert_chain(tmp_path / "client.pem")
+        with tls.wrap_socket(socket.create_connection(address, 30), server_hostname="etcd-main-client") as connection:
+            try:
+                connection.sendall(b"GET /version HTTP/1.1\r\nHost: etcd\r\n\r\n")
+                return connection.recv(4096).startswith(b"HTTP/1.1 200")
+            except (ssl.SSLError, ConnectionError):
+                return False
+
+    assert answers("etcd-client")
+    assert not answers(None)
+    assert not answers("kube-controller-manager")
+
+
+def test_control_plane_pods_are_restricted_and_mount_no_seed_token(awake):
+    pods = awake.seed.list("pods")
+    assert {pod["spec"]["automountServiceAccountToken"] for pod in pods} == {False}
+    label = "pod-security.kubernetes.io/enforce"
+    stricter = awake.seed.kubectl("label", "--overwrite", "--dry-run=server", "--warnings-as-errors",
+                                  "namespace", awake.technical_id, f"{label}=restricted")
+    assert "labeled" in stricter
+
+
+def test_a_retried_wait_does_not_restart_what_it_waits_for(shoots, tmp_path):
+    graph = tmp_path / "impatient.graph"
+    graph.write_text("task certificates: DeployCertificates\n"
+                     "task etcd: DeployEtcd\n  after = certificates\n"
+                     "task ready: WaitUntilEtcdReady\n  after = etcd\n"
+                     "  timeout = 100ms\n  backoff = 50ms\n  retries = 1000\n")
+    shoot = shoots()
+    events = shoot.reconcile(graph).events
+    assert any(event.get("task") == "ready" and event.get("state") == "retrying" for event in events)
+    assert shoot.seed.get("statefulsets", "etcd-main")["metadata"]["generation"] == 1
+    assert shoot.seed.get("pods", "etcd-main-0")["status"]["containerStatuses"][0]["restartCount"] == 0
+
+
+def test_a_missing_storage_class_is_named_and_the_broken_shoot_can_be_deleted(shoots):
+    shoot = shoots(settings={"etcd": {"storageClass": "absent"}})
+    run = shoot.flowrun.start("reconcile", *shoot.files())
+    until(lambda: "the seed has no StorageClass absent" in run.so_far().stderr)
+    run.kill()
+    shoot.run("delete")
+    assert_nothing_left(shoot)
+
+
+@pytest.fixture
+def nothing(tmp_path):
+    """A graph that starts no pod, and whose one task runs only in an awake shoot."""
+    graph = tmp_path / "nothing.graph"
+    graph.write_text("task awake: Noop\n  when = not hibernated\n")
+    return graph
+
+
+def test_a_missed_firing_is_caught_up_and_a_command_holds_until_the_next(shoots, nothing):
+    def daily(hours_ahead):
+        moment = time.gmtime(time.time() + hours_ahead * 3600)
+        return f"{moment.tm_min} {moment.tm_hour} * * *"
+
+    def awake_after_reconcile(offset):
+        return shoot.flowrun("reconcile", nothing, shoot.id, "--output=json", env=shifted(offset)).tasks("succeeded")
+
+    shoot = shoots({"hibernation": {"schedules": [{"start": daily(1), "end": daily(5)}]}})
+    assert shoot.reconcile(nothing).tasks("succeeded")
+    assert not awake_after_reconcile("+3h")
+    shoot.run("wake", "--graph", nothing, env=shifted("+3h"))
+    assert awake_after_reconcile("+4h")
+    assert not awake_after_reconcile("+28h")
+    assert awake_after_reconcile("+30h")
