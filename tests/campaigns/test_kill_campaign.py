@@ -40,8 +40,8 @@ class AtTask:
 
     def run(self, shoot, proxy, command):
         running = shoot.start(command)
-        while (so_far := running.so_far()).code is None and self.task not in so_far.states:
-            time.sleep(0.002)
+        while (so_far := running.so_far()).code is None and f'"task":"{self.task}"' not in so_far.stdout:
+            time.sleep(0.003)
         return running.kill()
 
 

@@ -38,18 +38,20 @@ def _essence(item: Object) -> Object:
 
 
 def describe(shoot: Shoot, inside: bool) -> list[str]:
-    """The lines of every object that flowrun manages: in the seed and, if asked, inside the shoot."""
+    """A line for every object that flowrun manages: in the seed and, if asked, inside the shoot."""
     objects = {f"seed {name}": item for name, item in shoot.objects().items()}
     objects["namespace"] = shoot.seed.get("namespaces", shoot.technical_id)
     if inside:
         objects.update({f"shoot {name}": item for name, item in shoot.objects(inside=True).items()})
-    texts = [mask(shoot, f"{name} {json.dumps(_essence(item), indent=1, sort_keys=True)}")
-             for name, item in objects.items()]
-    return [line for text in sorted(texts) for line in text.splitlines()]
+    return sorted(mask(shoot, f"{name} {json.dumps(_essence(item), sort_keys=True)}") for name, item in objects.items())
 
 
 def assert_same(found: list[str], expected: list[str]) -> None:
-    assert found == expected, "\n".join(difflib.unified_diff(expected, found, "undisturbed", "found", n=8, lineterm=""))
+    def differing(lines: list[str], others: list[str]) -> list[str]:
+        return [part for line in lines if line not in others for part in (f"# {line[:60]}", *line.split(", "))]
+
+    assert found == expected, "\n".join(difflib.unified_diff(
+        differing(expected, found), differing(found, expected), "undisturbed", "found", lineterm=""))
 
 
 def keys(shoot: Shoot) -> dict[str, Object]:

@@ -1,7 +1,6 @@
 """What a cloud, kube-proxy and cluster DNS would do: addresses and names that lead to ready pods."""
 import asyncio
 import base64
-import contextlib
 import functools
 import logging
 import random
@@ -14,7 +13,7 @@ from . import Object
 from .addresses import Addresses, unprivileged
 from .api import Api
 from .process import background
-from .relay import Address, forward, relay
+from .relay import Address, forward, tunnel
 
 # With the value "none", a LoadBalancer Service gets no address, as in a cluster without a cloud.
 LOAD_BALANCER_ANNOTATION = "sandbox.flowrun.test/load-balancer"
@@ -43,9 +42,7 @@ class Network:
         self._lock = asyncio.Lock()
 
     async def start(self) -> None:
-        def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            background(self._tunnel(reader, writer))
-        self._proxy = await asyncio.start_server(accept, self.addresses.node, 0)
+        self._proxy = await tunnel((self.addresses.node, 0), self._resolve_connect)
         background(self.api.follow("services", self._service_changed, self._service_deleted))
 
     def proxy_url(self, namespace: str) -> str:
@@ -133,14 +130,9 @@ class Network:
         backend = random.choice(backends)
         return backend.ip, container_port(backend.pod, target)
 
-    async def _tunnel(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with contextlib.closing(writer), contextlib.suppress(OSError, asyncio.IncompleteReadError):
-            head = (await reader.readuntil(b"\r\n\r\n")).decode()
-            request = re.match(r"CONNECT (\S+):(\d+) .*Proxy-Authorization: Basic (\S+)", head, re.S | re.I)
-            target = None
-            if request:
-                namespace = base64.b64decode(request[3]).decode().partition(":")[0]
-                target = self._resolve(namespace, request[1], int(request[2]))
-            if not target:
-                writer.write(b"HTTP/1.1 503 No ready pod has this name\r\nContent-Length: 0\r\n\r\n")
-            await relay(reader, writer, target, b"HTTP/1.1 200 OK\r\n\r\n")
+    def _resolve_connect(self, head: str) -> Address | None:
+        request = re.match(r"CONNECT (\S+):(\d+) .*Proxy-Authorization: Basic (\S+)", head, re.S | re.I)
+        if not request:
+            return None
+        namespace = base64.b64decode(request[3]).decode().partition(":")[0]
+        return self._resolve(namespace, request[1], int(request[2]))
