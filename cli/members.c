@@ -16,9 +16,9 @@
 static cli_member *add(cli_fleet *fleet, const char *label)
 {
     size_t count = fleet->count++;
-    if ((count & (count - 1)) == 0) { /* the capacity is the next power of two */
+    if (!fleet->members || (count & (count - 1)) == 0) { /* the capacity is the next power of two */
         cli_member *members = FLOW_NEW(fleet->cli->arena, cli_member, count ? 2 * count : 1);
-        fleet->members = count ? memcpy(members, fleet->members, count * sizeof *members) : members;
+        fleet->members = fleet->members ? memcpy(members, fleet->members, count * sizeof *members) : members;
     }
     fleet->members[count].label = flow_format(fleet->cli->arena, "%s", label);
     return &fleet->members[count];
@@ -202,9 +202,10 @@ static int by_label(const void *a, const void *b)
 /* Neither of two manifests for one shoot is used: which came last is an accident of file names. */
 static void settle(cli_fleet *fleet)
 {
+    if (!fleet->members)
+        return;
     size_t kept = 0;
-    if (fleet->count)
-        qsort(fleet->members, fleet->count, sizeof *fleet->members, by_label);
+    qsort(fleet->members, fleet->count, sizeof *fleet->members, by_label);
     for (size_t i = 0; i < fleet->count; i++) {
         cli_member member = fleet->members[i];
         if (kept && by_label(&member, &fleet->members[kept - 1]) == 0) {

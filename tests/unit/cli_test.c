@@ -167,14 +167,15 @@ static void numbers_and_times_are_written_exactly(void **state)
 }
 
 /* Each span is a task's start and end in seconds; an empty one is a skipped task. */
-static cli_tally tally_of(flow_arena *arena, const char *text, const int (*spans)[2])
+static cli_tally tally_of(flow_arena *arena, const char *text, const int (*spans)[2], size_t count)
 {
     flow_error err;
     const flow_graph *graph = fixture_checked(
         flow_graph_parse(arena, fixture_source(arena, text), tasks_catalog(arena, NULL, &err), &err), &err);
     cli_tally tally;
     cli_tally_begin(&tally, arena, graph, NULL, FLOW_SECOND);
-    for (size_t i = 0; i < flow_graph_size(graph); i++) {
+    assert_int_equal(flow_graph_size(graph), count);
+    for (size_t i = 0; i < count; i++) {
         bool ran = spans[i][0] != spans[i][1];
         flow_event event = {.index = i, .state = FLOW_STATE_RUNNING, .attempt = ran, .time = spans[i][0] * FLOW_SECOND};
         if (ran)
@@ -190,7 +191,7 @@ static void the_critical_path_follows_what_ended_last(void **state)
 {
     cli_tally tally = tally_of(*state,
         "task quick: Noop\ntask slow: Noop\ntask skipped: Noop\n after = slow\ntask end: Noop\n after = quick, skipped",
-        (const int[][2]){{1, 2}, {1, 5}, {5, 5}, {5, 6}});
+        (const int[][2]){{1, 2}, {1, 5}, {5, 5}, {5, 6}}, 4);
     cli_path path = cli_critical_path(&tally);
     assert_int_equal(path.length, 2);
     assert_memory_equal(path.tasks, ((size_t[]){1, 3}), 2 * sizeof(size_t));
@@ -203,7 +204,7 @@ static void a_long_path_keeps_its_longest_tasks_in_order(void **state)
     for (int i = 1; i < 8; i++)
         flow_appendf(&text, "task t%d: Noop\n after = t%d\n", i, i - 1);
     cli_tally tally = tally_of(*state, text.text,
-        (const int[][2]){{1, 9}, {9, 10}, {10, 15}, {15, 18}, {18, 19}, {19, 25}, {25, 29}, {29, 30}});
+        (const int[][2]){{1, 9}, {9, 10}, {10, 15}, {15, 18}, {18, 19}, {19, 25}, {25, 29}, {29, 30}}, 8);
     cli_path path = cli_critical_path(&tally);
     assert_int_equal(path.length, 8);
     assert_memory_equal(path.tasks, ((size_t[]){0, 2, 3, 5, 6}), sizeof path.tasks);
@@ -211,7 +212,7 @@ static void a_long_path_keeps_its_longest_tasks_in_order(void **state)
 
 static void metric_labels_stay_labels(void **state)
 {
-    cli_tally tally = tally_of(*state, "task a: Noop", (const int[][2]){{1, 3}});
+    cli_tally tally = tally_of(*state, "task a: Noop", (const int[][2]){{1, 3}}, 1);
     tally.shoot = "x\"} 1\nevil\\\033";
     flow_buffer text = {.arena = *state};
     cli_format_metrics(&text, "g", &tally, 1);
