@@ -10,7 +10,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define AFTERWORD_TIMEOUT (10 * FLOW_SECOND)
+#define AFTERWORD_TIMEOUT (5 * FLOW_SECOND) /* for what follows a run, which may have failed on a silent seed */
 enum { LONGEST_EVENT_MESSAGE = 900 };
 
 typedef struct {

@@ -46,7 +46,8 @@ HOSTILE = 'a"b\\c\n\x1b[31m$(x).graph'
 
 @pytest.fixture(autouse=True)
 def graphs(tmp_path):
-    for name, text in {"diamond.graph": DIAMOND, "flaky.graph": FLAKY, "awkward.graph": AWKWARD, HOSTILE: FLAKY}.items():
+    texts = {"diamond.graph": DIAMOND, "flaky.graph": FLAKY, "awkward.graph": AWKWARD, HOSTILE: FLAKY}
+    for name, text in texts.items():
         (tmp_path / name).write_text(text)
 
 
@@ -151,7 +152,7 @@ def test_the_record_is_kept_by_graph_and_working_folder(flowrun, tmp_path):
 
 
 def test_lock_wait_waits_for_the_record(flowrun, tmp_path):
-    (tmp_path / "gate.graph").write_text("task gate: Exec\n  command = touch in; until test -e out; do sleep 0.05; done")
+    (tmp_path / "gate.graph").write_text("task gate: Exec\n  command = touch in; until test -e out; do sleep 0.1; done")
     first = flowrun.start("run", "gate.graph")
     until((tmp_path / "in").exists)
     second = flowrun.start("run", "gate.graph", "--lock-wait", "2m")
@@ -178,7 +179,8 @@ def test_metrics_replace_their_file_and_remember_the_last_success(flowrun, tmp_p
     assert [labels for labels, value in after["flowrun_run_result"].items() if value] == [(graph, "failed")]
     assert after["flowrun_task_retries"] == {(graph, "good"): 0, (graph, "flaky"): 1}
     assert after["flowrun_task_result"][graph, "last", "blocked"] == 1
-    assert 0.01 <= after["flowrun_task_duration_seconds"][graph, "flaky"] <= after["flowrun_run_duration_seconds"][graph,]
+    (whole,) = after["flowrun_run_duration_seconds"].values()
+    assert 0.01 <= after["flowrun_task_duration_seconds"][graph, "flaky"] <= whole
     assert not list(tmp_path.glob("*.tmp"))
 
 
@@ -224,9 +226,9 @@ def test_the_text_picture_is_in_stages(flowrun):
 
 def test_graphviz_reads_the_dot_picture(flowrun):
     picture = flowrun("graph", "awkward.graph", "-o", "dot").stdout
-    drawn = subprocess.run(["dot", "-Tjson"], input=picture, capture_output=True, text=True, check=True)
-    names = [node["name"] for node in json.loads(drawn.stdout)["objects"]]
-    edges = {(names[edge["tail"]], names[edge["head"]], edge.get("style")) for edge in json.loads(drawn.stdout)["edges"]}
+    drawn = json.loads(subprocess.check_output(["dot", "-Tjson"], input=picture, text=True))
+    names = [node["name"] for node in drawn["objects"]]
+    edges = {(names[edge["tail"]], names[edge["head"]], edge.get("style")) for edge in drawn["edges"]}
     assert edges == {("end", "a--b.__c__", None), ("a--b.__c__", "1graph", "dashed")}
 
 
@@ -276,6 +278,6 @@ def test_a_signal_ends_a_command_that_waits_for_its_input(tmp_path):
 
 def test_tasks_lists_functions_and_facts(flowrun):
     text = flowrun("tasks").stdout
-    assert all(part in text for part in ("  WakeUpKubeAPIServer (resume = rerun)\n", "  workerless\n", "  shoot.graph\n"))
+    assert {"  WakeUpKubeAPIServer (resume = rerun)", "  workerless", "  shoot.graph"} <= set(text.splitlines())
     assert "duration (duration, required)" in flowrun("tasks", "Sleep").stdout
     assert flowrun("tasks", "Sleep", "-o", "json").json["parameters"][0]["name"] == "duration"

@@ -44,7 +44,7 @@ def events_about(shoot):
 def test_three_shards_cover_100_shoots_once(flowrun, shoots, tmp_path, graph):
     fleet = [shoots(asleep=True) for _ in range(100)]
     folder = write_folder(tmp_path / "fleet", fleet)
-    runs = [flowrun.start("reconcile", graph, "-f", folder, "--shard", f"{index}/3", "-o", "json") for index in range(3)]
+    runs = [flowrun.start("reconcile", graph, "-f", folder, "--shard", f"{n}/3", "-o", "json") for n in range(3)]
     shares = [results(run.finish(timeout=900)) for run in runs]
     assert Counter(label for share in shares for label in share) == Counter(shoot.id for shoot in fleet)
     assert all(len(share) > 10 for share in shares)
@@ -119,7 +119,8 @@ def test_a_graphs_name_gives_reconcile_its_purpose(flowrun, shoots, tmp_path):
     shoot = shoots(asleep=True)
     shoot.reconcile(tmp_path / SMALL)
     for name, hibernated in (("wake-up", "false"), ("mine", "false"), ("hibernate", "true"), ("mine", "true")):
-        (tmp_path / f"{name}.graph").write_text(f'task is: Exec\n  command = test "$FLOWRUN_SHOOT_HIBERNATED" = {hibernated}')
+        command = f'test "$FLOWRUN_SHOOT_HIBERNATED" = {hibernated}'
+        (tmp_path / f"{name}.graph").write_text(f"task is: Exec\n  command = {command}")
         flowrun("reconcile", f"{name}.graph", shoot.id)
 
 
