@@ -1,6 +1,5 @@
 """A real kube-apiserver boots with every option of spec.kubernetes.kubeAPIServer, and they take effect."""
 import base64
-import copy
 import json
 import socket
 import ssl
@@ -80,14 +79,8 @@ def document(shoot, kind, name, key, value):
 
 def identity(api, token):
     """Who the server takes the token for; None if it refuses it."""
-    user = copy.copy(api)
-    user.user = {"token": token}
-    user._tls = api._anonymous_tls
-    try:
-        return user.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})["status"]["userInfo"]
-    except ApiError as error:
-        assert error.status == 401
-    return None
+    status = api.request("POST", "/apis/authentication.k8s.io/v1/tokenreviews", {"spec": {"token": token}})["status"]
+    return status["user"] if status.get("authenticated") else None
 
 
 def try_pod(api, namespace, **spec):
@@ -225,3 +218,10 @@ def test_oidc_logs_in_and_then_structured_authentication_does(shoot, api, issuer
     until(lambda: (identity(api, token) or {}).get("username") == "structured:ada", what="the new user name")
     assert api.request("GET", "/version", anonymous=True)["major"] == "1"
     assert not [name for name in shoot.seed.names("secrets") if "oidc" in name]
+
+
+@pytest.mark.campaign
+def test_an_encrypted_resource_whose_api_is_off_is_not_taken_for_empty(shoot):
+    shoot.change({"kubernetes": {"kubeAPIServer": {"encryptionConfig": {"resources": ["jobs.batch"]}}}})
+    result = shoot.reconcile(code=1)
+    assert result.tasks("failed") == {"keys"} and "switch their API on" in result.stdout

@@ -1,6 +1,7 @@
 """One shoot's keys through their life. The tests build on each other, as each rollout takes seconds."""
 import base64
 import subprocess
+import time
 from datetime import datetime
 
 import pytest
@@ -186,3 +187,24 @@ def test_complete_drops_the_old_keys_and_renews_token_secrets(shoot, sandbox, to
     before = secret_versions(shoot)
     shoot.reconcile()
     assert secret_versions(shoot) == before
+
+
+@pytest.mark.campaign
+def test_a_second_rotation_with_two_servers_refuses_no_read_or_write(shoot, sandbox):
+    shoot.settings["apiServer"]["shutdownDelay"] = "5s"
+    shoot.reconcile()
+    shoot.seed.patch("deployments", "kube-apiserver", {"spec": {"replicas": 2}})
+    until(lambda: len(shoot.seed.list("pods", "role=apiserver")) == 2, what="the second server")
+    api, rounds = shoot.api, 0
+    for step in ("start", "complete"):
+        shoot.annotate(OPERATION, f"rotate-etcd-encryption-key-{step}")
+        running = shoot.start("reconcile")
+        while running.process.poll() is None:
+            rounds += 1
+            api.apply({"kind": "Secret", "metadata": {"name": "busy"}, "stringData": {"round": str(rounds)}})
+            assert api.secret("busy") == {"round": b"%d" % rounds}
+            time.sleep(0.2)
+        running.finish()
+    assert phases(shoot, ENCRYPTION_KEY) == {"3": "Completed"} and phases(shoot, SIGNING_KEY) == {"2": "Completed"}
+    assert stored_with(shoot, sandbox, "secrets") == {"key3"}
+    assert_data_reads_back(api)
