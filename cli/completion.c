@@ -5,9 +5,9 @@
 
 #include <string.h>
 
-#define EACH_COMMAND(command) for (const cli_command *command = cli_commands; (command)->name; (command)++)
+#define EACH_COMMAND(command) for (const cli_command *(command) = cli_commands; (command)->name; (command)++)
 #define EACH_FLAG(flag, command) \
-    for (const cli_flag *flag = cli_flags; (flag) < cli_flags + FLAG_COUNT; (flag)++) \
+    for (const cli_flag *(flag) = cli_flags; (flag) < cli_flags + FLAG_COUNT; (flag)++) \
         if (((command)->flags | FLAG_BIT(FLAG_HELP)) & FLAG_BIT((flag)-cli_flags))
 
 /* What may stand in one place of a command line. */

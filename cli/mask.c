@@ -17,8 +17,9 @@ enum { HASH_LENGTH = sizeof NO_HASH - 1 };
 
 typedef struct {
     flow_arena *arena;
+    flow_buffer path;         /* the keys that lead to the node being visited */
     const char *secret_value; /* what stands for a Secret's value; NULL for the same as elsewhere */
-    cJSON *hidden;            /* an array of what was hidden so far */
+    cJSON *hidden;            /* an array of what was hidden so far, and where */
     const cJSON *earlier;     /* the same for the other side of a change; or NULL */
     cJSON *derived_names;     /* an array of the names that end in a hash of something hidden */
 } masker;
@@ -26,9 +27,12 @@ typedef struct {
 /* Calls visit for every node below this one, innermost first. */
 static void walk(masker *m, cJSON *node, void (*visit)(masker *m, cJSON *node))
 {
+    size_t outer = m->path.size;
+    flow_appendf(&m->path, "/%s", text_or(node->string, ""));
     JSON_EACH (child, node)
         walk(m, child, visit);
     visit(m, node);
+    m->path.text[m->path.size = outer] = '\0';
 }
 
 static bool is_secret(const cJSON *node)
@@ -91,7 +95,7 @@ static void set_text(cJSON *node, const char *text)
 
 static const char *stand_in(masker *m, const cJSON *node, const char *secret)
 {
-    const char *entry = flow_format(m->arena, "%s=%s", text_or(node->string, ""), secret);
+    const char *entry = flow_format(m->arena, "%s/%s=%s", m->path.text, text_or(node->string, ""), secret);
     json_add(m->arena, m->hidden, TEXT(entry));
     return m->earlier && !json_contains(m->earlier, entry) ? "(hidden, new)" : HIDDEN;
 }
@@ -152,20 +156,23 @@ static void hide_secrets(masker *m, cJSON *tree)
 
 static masker masker_new(flow_arena *arena)
 {
-    return (masker){.arena = arena, .hidden = JSON_ARRAY(arena, NOTHING), .derived_names = JSON_ARRAY(arena, NOTHING)};
+    return (masker){.arena = arena,
+        .path = {.arena = arena},
+        .hidden = JSON_ARRAY(arena, NOTHING),
+        .derived_names = JSON_ARRAY(arena, NOTHING)};
 }
 
 cJSON *mask_change(flow_arena *arena, const cJSON *change)
 {
-    cJSON *masked = json_copy(arena, change);
-    masker before = masker_new(arena), after = masker_new(arena);
-    if (JSON_AT(masked, "before")) {
-        hide_secrets(&before, JSON_AT(masked, "before"));
-        after.earlier = before.hidden;
+    cJSON *before = json_copy(arena, JSON_AT(change, "before")), *after = json_copy(arena, JSON_AT(change, "after"));
+    masker first = masker_new(arena), second = masker_new(arena);
+    if (before) {
+        hide_secrets(&first, before);
+        second.earlier = first.hidden;
     }
-    if (JSON_AT(masked, "after"))
-        hide_secrets(&after, JSON_AT(masked, "after"));
-    return masked;
+    if (after)
+        hide_secrets(&second, after);
+    return JSON(arena, SPLICE(change), NODE("before", before), NODE("after", after));
 }
 
 static void find_derived_name(masker *m, cJSON *node)
@@ -197,7 +204,7 @@ static void hide_derived(masker *m, cJSON *node)
         text_among(node->string, TEXTS("flowrun/issued", "flowrun/renew-after")))
         set_text(node, HIDDEN);
     /* Such a key ends in a hash of its value. */
-    if (text_starts(node->string, REFERENCE_PREFIX) && text_ends(json_text(node), NO_HASH))
+    if (node->string && text_starts(node->string, REFERENCE_PREFIX) && text_ends(json_text(node), NO_HASH))
         memcpy(node->string + strlen(node->string) - HASH_LENGTH,
             text_sha256(m->arena, json_text(node), strlen(json_text(node))), HASH_LENGTH);
 }

@@ -31,19 +31,19 @@ static void add_component(report *r, const char *name, int64_t ready, int64_t wa
         json_add(r->arena, r->problems, TEXT(flow_format(r->arena, "%s: %s", name, problem)));
 }
 
-static const char *rollout_problem(flow_arena *arena, const cJSON *workload)
+static const char *shortfall(flow_arena *arena, long long ready, long long wanted)
 {
-    return kube_rolled_out(arena, JSON_ARRAY(arena, ELEMENT(workload)), NULL);
+    return ready < wanted ? flow_format(arena, "%lld of %lld pods ready", ready, wanted) : NULL;
 }
 
 static const char *workload_problem(const report *r, const cJSON *workload)
 {
-    bool started = JSON_INTEGER(workload, "spec", "replicas") > 0;
+    int64_t wanted = JSON_INTEGER(workload, "spec", "replicas");
     if (r->s->hibernated)
-        return started || JSON_INTEGER(workload, "status", "replicas") > 0 ? "still running" : NULL;
+        return wanted || JSON_INTEGER(workload, "status", "replicas") ? "still running" : NULL;
     if (!workload)
         return "missing";
-    return started ? rollout_problem(r->arena, workload) : "scaled to zero";
+    return wanted ? shortfall(r->arena, JSON_INTEGER(workload, "status", "readyReplicas"), wanted) : "scaled to zero";
 }
 
 static bool add_workloads(flow_attempt *at, report *r, flow_error *err)
@@ -144,10 +144,12 @@ static bool add_shoot_side(flow_attempt *at, report *r, flow_error *err)
         return true;
 
     const cJSON *proxies = kube_list(at, client, KUBE_ALL(KUBE_DAEMON_SET, "kube-system", KUBE_MANAGED), err);
-    JSON_EACH (proxy, proxies)
+    JSON_EACH (proxy, proxies) {
+        int64_t ready = JSON_INTEGER(proxy, "status", "numberReady");
+        int64_t wanted = JSON_INTEGER(proxy, "status", "desiredNumberScheduled");
         if (text_starts(kube_name(proxy), "kube-proxy-"))
-            add_component(r, kube_name(proxy), JSON_INTEGER(proxy, "status", "numberReady"),
-                JSON_INTEGER(proxy, "status", "desiredNumberScheduled"), rollout_problem(r->arena, proxy));
+            add_component(r, kube_name(proxy), ready, wanted, shortfall(r->arena, ready, wanted));
+    }
     return proxies && add_old_pools(at, r, err);
 }
 
