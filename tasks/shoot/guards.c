@@ -50,19 +50,47 @@ static bool guard_fixed(const cJSON *namespace, const char *note, const char *wh
            flow_fail(err, FLOW_INVALID, "%s cannot change from %s to %s in an existing shoot", what, was, wanted);
 }
 
-static bool guard_data(const cJSON *secrets, const cJSON *volumes, bool has_run, flow_error *err)
+static bool guard_keys(const cJSON *secrets, const cJSON *volumes, flow_error *err)
 {
     const char *missing = shoot_keys_missing(secrets);
-    if (json_count(volumes) > 0 && missing)
+    return json_count(volumes) == 0 || !missing ||
+           flow_fail(err, FLOW_INVALID,
+               "the Secret %s is missing beside etcd's volume, and a new one would not fit the data; restore it, or "
+               "delete the shoot",
+               missing);
+}
+
+/* A majority of empty members would found a new cluster. A claim that is being deleted lasts only as long as its pod,
+ * which hibernation and any rollout end. */
+static bool guard_volumes(const cJSON *volumes, int members, flow_error *err)
+{
+    int lasting = 0;
+    const char *doomed = NULL;
+    JSON_EACH (volume, volumes) {
+        if (JSON_AT(volume, "metadata", "deletionTimestamp"))
+            doomed = kube_name(volume);
+        else
+            lasting++;
+    }
+    if (lasting > members / 2)
+        return true;
+    if (doomed)
         return flow_fail(err, FLOW_INVALID,
-            "the Secret %s is missing beside etcd's volume, and a new one would not fit the data; restore it, or "
-            "delete the shoot",
-            missing);
-    if (json_count(volumes) == 0 && has_run)
-        return flow_fail(err, FLOW_INVALID,
-            "etcd's volume is missing beside the shoot's keys, and a new one would be empty; restore it, or delete the "
-            "shoot");
-    return true;
+            "etcd's volume %s is being deleted, and goes when its pod ends; save its data, then restore it", doomed);
+    return flow_fail(err, FLOW_INVALID,
+        "etcd's volume is missing beside the shoot's keys (%d of %d left), and a new one would be empty; restore it, "
+        "or "
+        "delete the shoot",
+        lasting, members);
+}
+
+/* Only a shoot with workers has a scheduler. */
+static bool guard_workers(const cJSON *secrets, const shoot_spec *spec, flow_error *err)
+{
+    return !spec->workerless || !kube_named(secrets, SCHEDULER) ||
+           flow_fail(err, FLOW_INVALID,
+               "a shoot that has run with workers cannot become workerless, as its Deployments, Jobs and the like "
+               "would no longer be served; keep one pool in spec.provider.workers");
 }
 
 bool shoot_guard_continuity(flow_attempt *at, const cJSON *namespace, flow_error *err)
@@ -83,9 +111,10 @@ bool shoot_guard_continuity(flow_attempt *at, const cJSON *namespace, flow_error
         return false;
 
     const char *last = version_that_ran(arena, namespace, api_server);
-    const char *members = flow_format(arena, "%d", workload_etcd_members(s->spec));
-    return guard_data(secrets, volumes, last != NULL, err) && guard_version(arena, last, s->spec->version, err) &&
+    int members = workload_etcd_members(s->spec);
+    return guard_keys(secrets, volumes, err) && guard_version(arena, last, s->spec->version, err) &&
            guard_fixed(namespace, NOTE_SERVICE_RANGE, "the service range", s->spec->services, err) &&
            guard_fixed(namespace, NOTE_ETCD_MEMBERS, "the number of etcd members (spec.controlPlane.highAvailability)",
-               members, err);
+               flow_format(arena, "%d", members), err) &&
+           (!last || (guard_volumes(volumes, members, err) && guard_workers(secrets, s->spec, err)));
 }

@@ -38,8 +38,11 @@ static bool check_plugin_config(flow_arena *arena, const yaml_value *value, cons
         const char *key = text_or(member->key, "");
         if (!is_ascii(key))
             return schema_fail(err, member, "an admission plugin's config has ASCII keys only");
-        if (strcasecmp(key, "kubeConfigFile") == 0 && !yaml_is_null(member) && !text_equal(member->text, ""))
+        bool set = !yaml_is_null(member) && !text_equal(member->text, "");
+        if (set && strcasecmp(key, "kubeConfigFile") == 0)
             return schema_fail(err, member, "a Shoot cannot name a file; give the plugin a kubeconfigSecretName");
+        if (set && strcasecmp(key, "staticManifestsDir") == 0)
+            return schema_fail(err, member, "a Shoot cannot name a folder; create the policies inside the shoot");
         if (!check_plugin_config(arena, member, config, err))
             return false;
     }

@@ -4,9 +4,6 @@
 #include "tasks/shoot/images.h"
 #include "tasks/shoot/keys.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #define NON_ROOT_ID 65532
 #define GROUP_READABLE 0640
 
@@ -85,6 +82,12 @@ static cJSON *http_get(flow_arena *arena, workload_probe probe)
         WHEN(bearer, LIST("httpHeaders", ITEM(STR("name", "Authorization"), STR("value", bearer)))));
 }
 
+/* The API server's image marks its program with this capability, and the kernel refuses to start it without. */
+static cJSON *capabilities(flow_arena *arena, bool low_port)
+{
+    return JSON(arena, STRS("drop", TEXTS("ALL")), WHEN(low_port, STRS("add", TEXTS("NET_BIND_SERVICE"))));
+}
+
 /* Readiness is probed every second from the start, because a person waits for each wake-up. Liveness is patient,
  * because restarting a program that is merely slow makes it slower. */
 static cJSON *main_container(flow_arena *arena, const workload_pod *pod)
@@ -96,7 +99,7 @@ static cJSON *main_container(flow_arena *arena, const workload_pod *pod)
         OBJ("livenessProbe", NODE("httpGet", http_get(arena, pod->live)), INT("initialDelaySeconds", 60),
             INT("periodSeconds", 10), INT("timeoutSeconds", 15), INT("failureThreshold", 6)),
         OBJ("securityContext", BOOL("allowPrivilegeEscalation", false), BOOL("readOnlyRootFilesystem", true),
-            OBJ("capabilities", STRS("drop", TEXTS("ALL")))),
+            NODE("capabilities", capabilities(arena, pod->low_port))),
         STR("terminationMessagePolicy", "FallbackToLogsOnError"), NODE("volumeMounts", pod->files->mounts));
 }
 
@@ -146,22 +149,11 @@ const char *workload_literal(flow_arena *arena, const char *text)
     return text_or(literal.text, "");
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-    return strcmp((*(const cJSON *const *)a)->string, (*(const cJSON *const *)b)->string);
-}
-
 const char *workload_switches(flow_arena *arena, const cJSON *map)
 {
-    const cJSON **members = FLOW_NEW(arena, const cJSON *, json_count(map));
-    size_t count = 0;
-    JSON_EACH (member, map)
-        members[count++] = member;
-    qsort(members, count, sizeof(const cJSON *), compare_keys);
-
     flow_buffer text = {.arena = arena};
-    for (size_t i = 0; i < count; i++)
-        flow_appendf(&text, "%s%s=%s", i ? "," : "", members[i]->string, json_true(members[i]) ? "true" : "false");
+    for (const cJSON **member = kube_sorted_members(arena, map); *member; member++)
+        flow_appendf(&text, "%s%s=%s", text.size ? "," : "", (*member)->string, json_true(*member) ? "true" : "false");
     return text.text;
 }
 

@@ -18,10 +18,10 @@ def refused(shoot, proxy, *causes, command="reconcile"):
     assert proxy.requests and [write for write in proxy.writes if "/leases" not in write.path] == []
 
 
-def add_volume(shoot):
+def add_volume(shoot, member=0, **metadata):
     shoot.seed.apply({
         "kind": "PersistentVolumeClaim",
-        "metadata": {"name": "data-etcd-main-0", "labels": {"app": "kubernetes", "role": "etcd"}},
+        "metadata": {"name": f"data-etcd-main-{member}", "labels": {"app": "kubernetes", "role": "etcd"}, **metadata},
         "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}})
 
 
@@ -78,6 +78,33 @@ def test_a_missing_ca_or_key_beside_a_volume(sleeper, proxy):
 def test_a_missing_volume_beside_the_keys(sleeper, proxy):
     note_version(sleeper, "1.34.3")
     refused(sleeper, proxy, "volume is missing")
+
+
+def test_a_volume_that_only_its_pod_still_holds(sleeper, proxy):
+    add_volume(sleeper, finalizers=["flowrun.test/in-use"])
+    note_version(sleeper, "1.34.3")
+    sleeper.seed.delete("persistentvolumeclaims", "data-etcd-main-0")
+    try:
+        refused(sleeper, proxy, "data-etcd-main-0 is being deleted", command="hibernate")
+    finally:
+        sleeper.seed.patch("persistentvolumeclaims", "data-etcd-main-0", {"metadata": {"finalizers": None}})
+
+
+def test_three_members_need_two_volumes(shoots, proxy):
+    shoot = shoots(HIGHLY_AVAILABLE, asleep=True)
+    shoot.reconcile()
+    note_version(shoot, "1.34.3")
+    add_volume(shoot)
+    refused(shoot, proxy, "1 of 3 left", command="wake")
+    add_volume(shoot, member=2)
+    shoot.reconcile()
+
+
+def test_a_shoot_that_has_run_keeps_a_pool(sleeper, proxy):
+    add_volume(sleeper)
+    note_version(sleeper, "1.34.3")
+    sleeper.change({"provider": {"workers": []}})
+    refused(sleeper, proxy, "cannot become workerless")
 
 
 def test_a_namespace_that_is_somebody_elses(shoots, seed, proxy):

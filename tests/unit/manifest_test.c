@@ -139,6 +139,7 @@ static void nothing_names_a_file_a_command_or_another_namespace(void **state)
     ASSERT_REFUSED(*state,
         {API_SERVER("admissionPlugins: [{name: A, config: {imagePolicy: {KUBECONFIGFILE: /a}}}]"),
             "cannot name a file"},
+        {API_SERVER("admissionPlugins: [{name: A, config: {staticManifestsDir: /srv}}]"), "cannot name a folder"},
         {API_SERVER("auditConfig: {auditPolicy: {configMapRef: {name: a, namespace: garden}}}"),
             "its own namespace only"},
         {WEBHOOK SECRET "stringData: {kubeconfig: 'users: [{user: {exec: {command: hunter2}}}]'}",
