@@ -6,7 +6,7 @@ from http.client import HTTPException
 
 import pytest
 
-from harness import ApiError, until
+from harness import ROOT, ApiError, until
 from harness.clock import shifted
 from harness.shoot import STATE_NAMESPACE
 from sandbox.programs import PREVIOUS_VERSION, VERSION
@@ -114,6 +114,15 @@ def test_control_plane_pods_are_restricted_and_mount_no_seed_token(awake):
     stricter = awake.seed.kubectl("label", "--overwrite", "--dry-run=server", "--warnings-as-errors",
                                   "namespace", awake.technical_id, f"{label}=restricted")
     assert "labeled" in stricter
+
+
+def test_the_api_server_keeps_the_capability_that_its_image_needs_to_start(flowrun):
+    items = flowrun("render", "--shoot", ROOT / "graphs/examples/shoot.yaml", "--output", "json").json["items"]
+    added = {container["name"]: container["securityContext"]["capabilities"].get("add")
+             for item in items if item["kind"] in ("Deployment", "StatefulSet")
+             for container in item["spec"]["template"]["spec"]["containers"]}
+    assert added == {"kube-apiserver": ["NET_BIND_SERVICE"], "etcd": None, "kube-controller-manager": None,
+                     "kube-scheduler": None}
 
 
 def test_a_retried_wait_does_not_restart_what_it_waits_for(shoots, tmp_path):
