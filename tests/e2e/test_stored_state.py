@@ -1,0 +1,39 @@
+"""What a release stored opens in this one.
+
+A fixture is a hibernated shoot as that release left it in the seed, with keys made for nothing else, and one encrypted
+value from its etcd. Never rewrite one: a new format gets a new file."""
+import base64
+import json
+
+import pytest
+
+from harness import ROOT, etcd
+
+FIXTURES = sorted((ROOT / "tests/fixtures").glob("*.shoot.json"))
+
+
+@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.name)
+def test_a_stored_shoot_wakes_with_its_keys_and_reads_its_data(seed, shoots, path):
+    fixture = json.loads(path.read_text())
+    shoot = shoots(project="fixture", name="one")
+    seed.apply({"kind": "Namespace", "metadata": {"name": "flowrun-system"}})
+    for item in fixture["objects"]:
+        seed.request("POST", seed.path(item["kind"], namespace=item["metadata"].get("namespace")), item)
+
+    status = shoot.flowrun("status", shoot.id).stdout
+    assert "asleep" in status and "hibernate.graph, succeeded" in status
+
+    shoot.run("wake")
+    for key, value in fixture["etcd"].items():
+        etcd.write(shoot, key, base64.b64decode(value))
+    assert shoot.login().secret("keepsake") == {"word": b"remembered"}
+
+    now = shoot.objects()
+    for item in fixture["objects"]:
+        name = item["metadata"]["name"]
+        if item.get("immutable") and "name" in item["metadata"]["labels"]:
+            assert now[f"Secret/{name}"]["data"] == item["data"], name
+    assert shoot.seed.names("persistentvolumeclaims") == {"data-etcd-main-0"}
+    assert any("Metadata" in text for name, item in now.items() if name.startswith("ConfigMap/audit")
+               for text in item["data"].values())
+    assert ":v1.34.3" in json.dumps(now["Deployment/kube-apiserver"])

@@ -1,0 +1,28 @@
+"""A shoot's etcd, behind its API server's back."""
+import base64
+import json
+import os
+import subprocess
+from pathlib import Path
+
+from .shoot import Shoot
+
+
+def _etcdctl(shoot: Shoot, *args: str, value: bytes = b"") -> bytes:
+    address = shoot.seed.get("pods", "etcd-main-0")["status"]["podIP"]
+    client = shoot.authority("ca-etcd").issue("test").save(shoot.folder / "etcd-client.pem")
+    # The certificate does not list the pod's address, and the chain is not what is tested here.
+    return subprocess.run(
+        [Path(os.environ["FLOWRUN_SANDBOX"], "bin", "etcdctl"), f"--endpoints=https://{address}:2379",
+         f"--cert={client}", f"--key={client}", "--insecure-skip-tls-verify", "--write-out=json", *args],
+        input=value, capture_output=True, check=True, timeout=60).stdout
+
+
+def read(shoot: Shoot, prefix: str) -> list[bytes]:
+    """The values of the keys that begin with /registry/PREFIX."""
+    listing = json.loads(_etcdctl(shoot, "get", "--prefix", f"/registry/{prefix}"))
+    return [base64.b64decode(entry["value"]) for entry in listing.get("kvs", [])]
+
+
+def write(shoot: Shoot, key: str, value: bytes) -> None:
+    _etcdctl(shoot, "put", f"/registry/{key}", value=value)
