@@ -5,6 +5,7 @@
 
 #include "flow/error.h"
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -25,6 +26,7 @@ void *flow_alloc(flow_arena *arena, size_t size);
 /* A copy with a NUL after it. */
 char *flow_copy(flow_arena *arena, const void *bytes, size_t size);
 char *flow_format(flow_arena *arena, const char *format, ...) FLOW_PRINTF(2, 3);
+char *flow_vformat(flow_arena *arena, const char *format, va_list arguments) FLOW_PRINTF(2, 0);
 
 /* Text that grows in an arena: start with {.arena = arena}. `text` is NULL until something is added, then NUL-ended. */
 typedef struct {

@@ -1,8 +1,6 @@
 /* Errors that point into a source, and guesses at what a mistyped word meant. */
 #include "flow/source.h"
 
-#include "flow/internal/memory.h"
-
 #include <ctype.h>
 #include <string.h>
 

@@ -88,16 +88,22 @@ static size_t unify_line_ends(char *text, size_t size)
     return (size_t)(out - text);
 }
 
-/* The size of the character that starts with a byte above ASCII, or 0 if it is malformed. */
-static size_t multibyte_size(const unsigned char *c)
+size_t flow_utf8_decode(const char *text, uint32_t *code)
 {
-    size_t size = c[0] < 0xC2 || c[0] > 0xF4 ? 0 : c[0] < 0xE0 ? 2 : c[0] < 0xF0 ? 3 : 4;
-    for (size_t i = 1; i < size; i++)
+    const unsigned char *c = (const unsigned char *)text;
+    *code = c[0];
+    if (c[0] < 0xC2 || c[0] > 0xF4)
+        return c[0] && c[0] < 0x80;
+    size_t size = 2U + (c[0] >= 0xE0) + (c[0] >= 0xF0);
+    *code &= 0x7FU >> size;
+    for (size_t i = 1; i < size; i++) {
         if ((c[i] & 0xC0) != 0x80)
             return 0;
-    bool overlong = (c[0] == 0xE0 && c[1] < 0xA0) || (c[0] == 0xF0 && c[1] < 0x90);
-    bool unassigned = (c[0] == 0xED && c[1] > 0x9F) || (c[0] == 0xF4 && c[1] > 0x8F);
-    return overlong || unassigned ? 0 : size;
+        *code = *code << 6 | (c[i] & 0x3FU);
+    }
+    size_t shortest = 2U + (*code >= 0x800) + (*code >= 0x10000);
+    bool surrogate = *code >= 0xD800 && *code <= 0xDFFF;
+    return size == shortest && *code <= 0x10FFFF && !surrogate ? size : 0;
 }
 
 /* Eight bytes at a time: subtracting 1 from each sets the high bit of a NUL. */
@@ -118,7 +124,7 @@ static bool check_text(const flow_source *source, flow_error *err)
     const unsigned char *c = (const unsigned char *)source->text, *end = c + source->size;
     for (size_t size = 1; size; c += size) {
         c = skip_ascii(c, end);
-        size = multibyte_size(c);
+        size = flow_utf8_decode((const char *)c, &(uint32_t){0});
     }
     if (c == end)
         return true;

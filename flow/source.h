@@ -4,6 +4,8 @@
 
 #include "flow/arena.h"
 
+#include <stdint.h>
+
 /* UTF-8 with LF line ends, no byte order mark and no NUL inside; a NUL follows it. */
 typedef struct {
     const char *name;
@@ -23,6 +25,9 @@ const flow_source *flow_source_read(flow_arena *arena, const char *path, size_t 
 /* The same for bytes in memory, which are copied. */
 const flow_source *flow_source_new(
     flow_arena *arena, const char *name, const void *bytes, size_t size, flow_error *err);
+
+/* Reads the character at `text` and returns its size: 0 at a NUL, and where the bytes are not UTF-8. */
+size_t flow_utf8_decode(const char *text, uint32_t *code);
 
 /* Where `place`, which points into the source's text, is. Columns count characters. */
 flow_position flow_position_of(const flow_source *source, const char *place);

@@ -4,14 +4,10 @@
 
 #include "flow/arena.h"
 
-#include <stdarg.h>
-
 /* Passes on the result of an allocation, unless it is NULL. */
 void *flow_must(void *allocated);
 
 /* Makes room for element number `count` of an array that starts as NULL and has only ever grown by this call. */
 void *flow_grow(void *array, size_t count, size_t element_size);
-
-char *flow_vformat(flow_arena *arena, const char *format, va_list arguments) FLOW_PRINTF(2, 0);
 
 #endif

@@ -1,5 +1,7 @@
 #include "tasks/base/text.h"
 
+#include "flow/source.h"
+
 #include <ctype.h>
 #include <openssl/evp.h>
 #include <sodium.h>
@@ -36,29 +38,13 @@ bool text_among(const char *text, const char *const *list)
     return false;
 }
 
-/* The size of a character beyond ASCII, or 0 if none starts here. */
-static size_t multibyte_size(const unsigned char *c)
-{
-    if (c[0] < 0xC2 || c[0] > 0xF4)
-        return 0;
-    size_t size = 2U + (c[0] >= 0xE0) + (c[0] >= 0xF0);
-    unsigned code = c[0] & (0x7FU >> size);
-    for (size_t i = 1; i < size; i++) {
-        if ((c[i] & 0xC0) != 0x80)
-            return 0;
-        code = code << 6 | (c[i] & 0x3FU);
-    }
-    size_t shortest = 2U + (code >= 0x800) + (code >= 0x10000);
-    return size == shortest && code <= 0x10FFFF && code >> 11 != 0xD800 >> 11 ? size : 0;
-}
-
 static size_t valid_prefix(const char *text)
 {
     const unsigned char *c = (const unsigned char *)text;
     for (size_t size = 1; size; c += size) {
         while (*c && *c < 0x80)
             c++;
-        size = multibyte_size(c);
+        size = flow_utf8_decode((const char *)c, &(uint32_t){0});
     }
     return (size_t)((const char *)c - text);
 }
