@@ -25,6 +25,9 @@ const flow_source *flow_builtin_named(const flow_catalog *catalog, flow_near_mis
     for (const flow_source *builtin = catalog->builtins; builtin && builtin->name; builtin++) {
         if (strcmp(builtin->name, miss->word) == 0)
             return builtin;
+        size_t stem = strcspn(builtin->name, ".");
+        if (span_is((flow_span){builtin->name, builtin->name + stem}, miss->word))
+            *miss = (flow_near_miss){miss->word, builtin->name, 0};
         flow_near_miss_offer(miss, builtin->name);
     }
     return NULL;
@@ -69,6 +72,19 @@ static bool identify_builtin(flow_loader *loader, flow_span name, flow_file *fil
     return file->source || flow_refuse_unknown(loader, name.start, "built-in graph", &miss);
 }
 
+/* A file that is not there was often written as another language would have it. */
+static const char *hint_for_missing(const flow_loader *loader, flow_span name, bool include)
+{
+    flow_near_miss miss = {.word = span_quote(loader->arena, name)};
+    if (span_comment(name))
+        return "; " FLOW_STRAY_COMMENT;
+    if (*name.start == '"' || *name.start == '\'')
+        return "; a file's name takes no quotes";
+    if (include && flow_builtin_named(&loader->graph->catalog, &miss))
+        return flow_format(loader->arena, "; the built-in graph is <%s>", miss.word);
+    return "";
+}
+
 static bool identify_path(flow_loader *loader, const char *beside, flow_span name, char *path, flow_file *file)
 {
     const char *slash = *name.start == '/' ? NULL : strrchr(beside, '/');
@@ -78,8 +94,10 @@ static bool identify_path(flow_loader *loader, const char *beside, flow_span nam
     *(char *)mempcpy(mempcpy(path, beside, folder), name.start, span_size(name)) = '\0';
 
     struct stat status;
-    if (stat(path, &status) != 0)
-        return FLOW_REFUSE(loader, name.start, "%s: %s", path, strerror(errno));
+    int cause = stat(path, &status) == 0 ? 0 : errno;
+    if (cause)
+        return FLOW_REFUSE(
+            loader, name.start, "%s: %s%s", path, strerror(cause), hint_for_missing(loader, name, file->included));
     if (!S_ISREG(status.st_mode))
         return FLOW_REFUSE(loader, name.start, "%s is not a regular file", path);
     file->device = status.st_dev;

@@ -189,22 +189,26 @@ bool flow_complete_arguments(flow_loader *loader, flow_task *task)
     return true;
 }
 
+static void offer_key(flow_near_miss *miss, flow_buffer *known, const char *name)
+{
+    flow_near_miss_offer(miss, name);
+    flow_appendf(known, "%s%s", known->size ? ", " : "", name);
+}
+
 static bool refuse_key(flow_loader *loader, const flow_task *task, flow_span key)
 {
     flow_near_miss miss = {.word = span_quote(loader->arena, key)};
-    for (key_id id = task ? AFTER : TIMEOUT; id < KEY_COUNT; id++)
-        flow_near_miss_offer(&miss, key_names[id]);
     flow_buffer known = {.arena = loader->arena};
-    for (const flow_param *param = task ? task->function->params : NULL; param && param->name; param++) {
-        flow_near_miss_offer(&miss, param->name);
-        flow_appendf(&known, "%s%s", known.size ? ", " : "", param->name);
-    }
+    for (const flow_param *param = task ? task->function->params : NULL; param && param->name; param++)
+        offer_key(&miss, &known, param->name);
+    for (key_id id = task ? AFTER : TIMEOUT; id < KEY_COUNT; id++)
+        offer_key(&miss, &known, key_names[id]);
     if (miss.best)
         return flow_refuse_unknown(loader, key.start, "key", &miss);
     if (!task)
         return FLOW_REFUSE(loader, key.start, "defaults take only timeout, retries, backoff and deadline");
-    return FLOW_REFUSE(loader, key.start, "unknown key \"%s\"; %s takes %s", miss.word, task->function->name,
-        known.size ? known.text : "no parameters");
+    return FLOW_REFUSE(
+        loader, key.start, "unknown key \"%s\"; %s takes %s", miss.word, task->function->name, known.text);
 }
 
 bool flow_read_key(flow_loader *loader, flow_statement *statement, flow_span key, flow_span value)
@@ -221,6 +225,9 @@ bool flow_read_key(flow_loader *loader, flow_statement *statement, flow_span key
     if (id == AFTER || id == BEFORE)
         return read_link(loader, task, id == BEFORE, value);
 
+    const char *comment = param && param->type != FLOW_PARAM_DURATION ? NULL : span_comment(value);
+    if (comment)
+        return FLOW_REFUSE(loader, comment, FLOW_STRAY_COMMENT);
     if (param ? has_argument(task, param) : statement->given & 1U << id)
         return FLOW_REFUSE(loader, key.start, "\"%s\" is given twice", span_quote(loader->arena, key));
     if (++loader->key_count > FLOW_MAX_KEYS)

@@ -71,7 +71,7 @@ static bool read_edge(flow_loader *loader, const flow_link *link, const char **n
     flow_span name = word_at(*next);
     const char *after = skip_blanks(name.end);
     if (*name.start == '#' || *after == '#')
-        return FLOW_REFUSE(loader, after, "a comment needs a line of its own");
+        return FLOW_REFUSE(loader, after, FLOW_STRAY_COMMENT);
     if (!span_size(name))
         return FLOW_REFUSE(loader, name.start, "expected the name of a task");
     if (*after != ',' && !ends_line(after))

@@ -54,7 +54,7 @@ static bool expect_end(flow_loader *loader, const char *c, flow_span line)
     c = skip_blanks(c);
     if (c >= line.end)
         return true;
-    return FLOW_REFUSE(loader, c, *c == '#' ? "a comment needs a line of its own" : "expected the end of the line");
+    return FLOW_REFUSE(loader, c, *c == '#' ? FLOW_STRAY_COMMENT : "expected the end of the line");
 }
 
 static const flow_function *find_function(flow_loader *loader, flow_span name)

@@ -96,6 +96,7 @@ bool flow_add_file(flow_loader *loader, size_t from, flow_span path, bool includ
 const flow_source *flow_builtin_named(const flow_catalog *catalog, flow_near_miss *miss);
 flow_position flow_locate(const flow_graph *graph, const char *place);
 #define FLOW_REFUSE(loader, place, ...) flow_fail_at((loader)->err, flow_locate((loader)->graph, place), __VA_ARGS__)
+#define FLOW_STRAY_COMMENT "a comment needs a line of its own"
 /* "unknown WHAT "WORD"", and the near miss. */
 bool flow_refuse_unknown(flow_loader *loader, const char *place, const char *what, const flow_near_miss *miss);
 

@@ -40,6 +40,12 @@ static inline const char *span_quote(flow_arena *arena, flow_span span)
     return flow_copy(arena, span.start, span_size(span) < 256 ? span_size(span) : 256);
 }
 
+/* Where something that was meant as a comment starts, or NULL. */
+static inline const char *span_comment(flow_span span)
+{
+    return memchr(span.start, '#', span_size(span));
+}
+
 static inline bool is_blank(char c)
 {
     return c == ' ' || c == '\t';
