@@ -11,13 +11,19 @@
 /* Each shoot has a namespace of its own, so these rules cannot be bound to one. */
 static cJSON *control_plane_rules(flow_arena *arena)
 {
-    return JSON_ARRAY(arena, RULE("", TEXTS("namespaces"), "get", "patch"),
-        RULE("", TEXTS("configmaps", "secrets"), APPLY, "delete"), RULE("", TEXTS("services"), APPLY, "get", "delete"),
-        RULE("apps", TEXTS("deployments", "statefulsets"), APPLY),
+    /* clang-format off */
+    return JSON_ARRAY(arena,
+        RULE("", TEXTS("namespaces"), "get", "patch"),
+        RULE("", TEXTS("nodes", "pods"), "list", "watch"),
+        RULE("", TEXTS("persistentvolumeclaims"), "list"),
+        RULE("", TEXTS("configmaps"), APPLY, "delete"),
+        RULE("", TEXTS("secrets", "services"), APPLY, "get", "delete"),
+        RULE("apps", TEXTS("deployments"), APPLY, "delete"),
+        RULE("apps", TEXTS("statefulsets"), APPLY),
         RULE("autoscaling", TEXTS("horizontalpodautoscalers"), APPLY, "delete"),
         RULE("networking.k8s.io", TEXTS("networkpolicies"), APPLY),
-        RULE("policy", TEXTS("poddisruptionbudgets"), APPLY), RULE("", TEXTS("pods"), "list", "watch"),
-        RULE("", TEXTS("persistentvolumeclaims"), "list"), RULE("", TEXTS("nodes"), "list", "watch"));
+        RULE("policy", TEXTS("poddisruptionbudgets"), APPLY));
+    /* clang-format on */
 }
 
 /* To say why a wait takes long. */
@@ -31,8 +37,8 @@ static cJSON *diagnosis_rules(flow_arena *arena)
 static cJSON *optional_rules(flow_arena *arena)
 {
     return JSON_ARRAY(arena, RULE("autoscaling.k8s.io", TEXTS("hvpas", "verticalpodautoscalers"), APPLY, "delete"),
-        RULE("networking.istio.io", TEXTS("destinationrules", "envoyfilters", "gateways", "virtualservices"), APPLY,
-            "get", "delete"),
+        RULE("networking.istio.io", TEXTS("destinationrules", "gateways", "virtualservices"), APPLY, "delete"),
+        RULE("networking.istio.io", TEXTS("envoyfilters"), APPLY, "get", "delete"),
         RULE("resources.gardener.cloud", TEXTS("managedresources"), APPLY, "delete"),
         RULE("", TEXTS("serviceaccounts"), APPLY, "delete"),
         RULE("rbac.authorization.k8s.io", TEXTS("rolebindings", "roles"), APPLY, "delete"),
@@ -42,9 +48,8 @@ static cJSON *optional_rules(flow_arena *arena)
 /* The locks, the stored manifests, the records and the Events. */
 static cJSON *state_rules(flow_arena *arena)
 {
-    return JSON_ARRAY(arena, RULE("coordination.k8s.io", TEXTS("leases"), "get", "list", "create", "update"),
-        RULE("", TEXTS("configmaps", "secrets"), "get"), RULE("", TEXTS("configmaps"), "update"),
-        RULE("", TEXTS("events"), "get", "create"));
+    return JSON_ARRAY(arena, RULE("coordination.k8s.io", TEXTS("leases"), "get", "list", "create", "update", "delete"),
+        RULE("", TEXTS("configmaps"), "get", "update"), RULE("", TEXTS("events"), "get", "create"));
 }
 
 static cJSON *binding(flow_arena *arena, kube_ref ref, const char *role_kind)

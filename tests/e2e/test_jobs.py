@@ -1,0 +1,251 @@
+"""`jobs`: what it prints, and that it works in a seed with nothing but its own permissions."""
+import json
+import os
+import re
+from contextlib import suppress
+
+import pytest
+import yaml
+
+from harness import FLOWRUN, until
+from harness.shoot import STATE_NAMESPACE
+from sandbox import pki
+
+IMAGE = "registry.example.com/flowrun:1"
+ACCOUNT = f"system:serviceaccount:{STATE_NAMESPACE}:flowrun"
+
+
+def printed(flowrun, *args):
+    return {item["kind"]: item for item in flowrun("jobs", "--image", IMAGE, *args, "-o", "json").json["items"]}
+
+
+def job_spec(objects):
+    return objects["Job"]["spec"] if "Job" in objects else objects["CronJob"]["spec"]["jobTemplate"]["spec"]
+
+
+def arguments(objects):
+    return job_spec(objects)["template"]["spec"]["containers"][0]["args"]
+
+
+def actions_by_exit_code(objects):
+    return {code: rule["action"] for rule in job_spec(objects)["podFailurePolicy"]["rules"]
+            for code in rule.get("onExitCodes", {}).get("values", [])}
+
+
+def test_the_default_is_one_cron_job_with_its_access(flowrun):
+    objects = printed(flowrun, "--schedule", "7 * * * *")
+    assert list(objects) == ["Namespace", "ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding",
+                             "CronJob"]
+    assert list(yaml.safe_load_all(flowrun("jobs", "--image", IMAGE, "--schedule", "7 * * * *").stdout)) == list(
+        objects.values())
+    assert objects["CronJob"]["spec"]["schedule"] == "7 * * * *"
+    assert arguments(objects)[:2] == ["reconcile", "--all"]
+    assert actions_by_exit_code(objects) == {2: "FailJob", 130: "Ignore", 143: "Ignore"}
+    assert '"*"' not in json.dumps([objects["ClusterRole"], objects["Role"]])
+
+
+def test_shards_make_an_indexed_job(flowrun):
+    objects = printed(flowrun, "--shards", 3)
+    spec = job_spec(objects)
+    assert (spec["completionMode"], spec["completions"], spec["parallelism"]) == ("Indexed", 3, 3)
+    assert "--shard=3" in arguments(objects) and actions_by_exit_code(objects)[2] == "FailIndex"
+
+
+def test_each_wake_up_is_a_new_job(flowrun):
+    first, second = (printed(flowrun, "--wake", "garden-dev/demo") for _ in range(2))
+    assert list(first) == ["Job"] and arguments(first)[:2] == ["wake", "garden-dev/demo"]
+    assert first["Job"]["metadata"]["name"] != second["Job"]["metadata"]["name"]
+
+
+@pytest.mark.parametrize("args, cause", [
+    (["--schedule", "61 * * * *"], "--schedule"),
+    (["--wake", "demo", "--shards", "2"], "runs once"),
+    (["--wake", "--all"], "--wake"),
+    (["--wake", "$(HOME)"], "neither NAME nor NAMESPACE/NAME"),
+    (["--namespace", "a b"], "--namespace"),
+    (["--image", "two words"], "--image"),
+    (["missing.graph"], "missing.graph"),
+])
+def test_bad_input_prints_nothing(flowrun, args, cause):
+    result = flowrun("jobs", "--image", IMAGE, *args, code=2)
+    assert result.stdout == "" and cause in result.stderr
+
+
+def test_a_graph_that_cannot_travel_is_refused(flowrun, tmp_path):
+    (tmp_path / "part.graph").write_text("task part: Noop\n")
+    (tmp_path / "my.graph").write_text(f"\ninclude {tmp_path}/part.graph\n")
+    assert "my.graph:2:9: " in flowrun("jobs", "my.graph", "--image", IMAGE, code=2).stderr
+    (tmp_path / "my.graph").write_text("include part.graph\n" + "# padding\n" * 110_000)
+    assert "ConfigMap holds" in flowrun("jobs", tmp_path / "my.graph", "--image", IMAGE, code=2).stderr
+
+
+class Jobs:
+    """Applies what `jobs` prints, for the shoots of one namespace. The sandbox runs the pods."""
+
+    def __init__(self, flowrun, seed, namespace):
+        self.flowrun, self.seed, self.namespace = flowrun, seed.within(STATE_NAMESPACE), namespace
+        self.made = []
+
+    def _apply(self, *args):
+        objects = printed(self.flowrun, *args, "--namespace", self.namespace)
+        self.made += [item for kind, item in objects.items() if kind in ("CronJob", "Job", "ConfigMap")]
+        self.seed.kubectl("apply", "--warnings-as-errors", "--filename=-",
+                          input=yaml.safe_dump_all(objects.values()))
+        return objects
+
+    def install(self, *args):
+        return self._apply(*args, "--schedule", "0 0 29 2 *")["CronJob"]
+
+    def fire(self, cron_job):
+        name = f"{self.namespace}-{len(self.made)}"
+        self.made.append(self.seed.apply({"kind": "Job", "metadata": {"name": name},
+                                          "spec": cron_job["spec"]["jobTemplate"]["spec"]}))
+        return name
+
+    def wake(self, shoot):
+        return self._apply("--wake", shoot.name)["Job"]["metadata"]["name"]
+
+    def credentials(self):
+        """Flags with which a command from outside acts as the Jobs' account."""
+        user = {"token": self.seed.token("flowrun")}
+        path = pki.write_kubeconfig(self.flowrun.folder / "account", self.seed.server, self.seed.ca, user)
+        return "--kubeconfig", path
+
+    def end(self, name):
+        """The condition that ends the Job."""
+        return until(lambda: [condition for condition in self.seed.get("jobs", name)["status"].get("conditions", [])
+                              if condition["type"] in ("Complete", "Failed")], 180, f"Job {name}")[0]
+
+    def pods(self, name):
+        return self.seed.list("pods", f"job-name={name}")
+
+    def logs(self, name):
+        return [self.seed.request("GET", self.seed.path("pods", f"{pod['metadata']['name']}/log"), accept="*/*")
+                for pod in self.pods(name)]
+
+    def complete(self, name):
+        assert self.end(name)["type"] == "Complete", self.logs(name)
+
+    def close(self):
+        for item in self.made:
+            self.seed.delete(item["kind"], item["metadata"]["name"], propagationPolicy="Background")
+
+
+@pytest.fixture
+def jobs(flowrun, seed, sandbox, shoots):
+    with suppress(FileExistsError):
+        (sandbox / "bin/flowrun").symlink_to(FLOWRUN)
+    runner = Jobs(flowrun, seed, shoots.namespace)
+    yield runner
+    runner.close()
+
+
+def test_a_custom_graph_travels_with_its_files_to_every_shard(jobs, shoots, tmp_path):
+    files = {"graphs/my graph.graph": "include <shoot.graph>\ninclude ../common/extra.graph\n",
+             "common/extra.graph": "task extra: Apply\n  target = seed\n  file = data/extra.yaml\n",
+             "common/data/extra.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: extra}, data: {a: $(b)}}"}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    members = [shoots(asleep=True) for _ in range(3)]
+    for shoot in members:
+        shoot.reconcile()
+
+    name = jobs.fire(jobs.install("graphs/my graph.graph", "--shards", 2))
+    jobs.complete(name)
+    assert len(jobs.pods(name)) == 2
+    assert [shoot.seed.get("configmaps", "extra")["data"] for shoot in members] == [{"a": "$(b)"}] * 3
+
+
+def test_a_refusal_fails_the_job_at_once_with_its_cause(jobs, shoots):
+    shoot = shoots(asleep=True)
+    shoot.reconcile()
+    shoot.seed.patch("namespaces", shoot.technical_id, {"metadata": {"annotations": {"flowrun/shoot": "garden-x/y"}}})
+
+    name = jobs.fire(jobs.install())
+    assert jobs.end(name)["reason"] == "PodFailurePolicy"
+    (pod,) = jobs.pods(name)
+    ending = pod["status"]["containerStatuses"][0]["state"]["terminated"]
+    assert ending["exitCode"] == 2 and "belongs to the Shoot garden-x/y" in ending["message"]
+
+
+def granted(*roles):
+    return {(verb, resource) for role in roles for rule in role["rules"]
+            for verb in rule["verbs"] for resource in rule["resources"]}
+
+
+def audited(log):
+    """The account's requests, as pairs of verb and resource, and those that were refused."""
+    used, refused = set(), []
+    for event in (json.loads(line) for line in log if ACCOUNT in line and re.fullmatch(r'{"kind":"Event".*}\n', line)):
+        if event["user"]["username"] != ACCOUNT or "objectRef" not in event:
+            continue
+        resource = "/".join(filter(None, map(event["objectRef"].get, ("resource", "subresource"))))
+        code = event.get("responseStatus", {}).get("code")
+        used |= {(event["verb"], resource), *([("create", resource)] if code == 201 else [])}
+        refused += [event["requestURI"]] if code == 403 else []
+    return used, refused
+
+
+def drive_a_running_shoot(jobs, shoot):
+    cron_job = jobs.install()
+    shoot.reconcile("--only", "namespace")
+    jobs.complete(jobs.fire(cron_job))
+    shoot.login().apply({"kind": "ConfigMap", "metadata": {"name": "kept"}})
+
+    shoot.seed.delete("deployments", "kube-scheduler")
+    jobs.seed.delete("leases", shoot.technical_id)
+    jobs.complete(jobs.fire(cron_job))
+    assert shoot.seed.get("deployments", "kube-scheduler")["status"]["readyReplicas"] == 1
+
+    shoot.run("hibernate", *jobs.credentials())
+    jobs.complete(jobs.fire(cron_job))
+    assert not shoot.seed.list("pods")
+    jobs.complete(jobs.wake(shoot))
+    assert shoot.login().get("configmaps", "kept")
+
+    plain = shoot.settings
+    shoot.settings = {**plain, "delivery": "managed-resource", "featureGates": {"HVPA": True}}
+    shoot.reconcile("--only", "kube-proxy", *jobs.credentials())
+    shoot.settings = plain
+    shoot.reconcile(*jobs.credentials())
+
+
+def drive_the_optional_parts(jobs, shoot, elsewhere):
+    """Returns the Role that the account made for the VPN."""
+    shoot.reconcile()
+    plain = shoot.settings
+    elsewhere.apply({"kind": "Service", "metadata": {"name": "gateway"},
+                     "spec": {"type": "LoadBalancer", "ports": [{"port": 443}]}})
+    shoot.annotate("alpha.control-plane.shoot.gardener.cloud/high-availability-vpn", "true")
+    shoot.settings = {**plain, "vpa": True, "vpn": True, "exposure": "sni", "domains": {"internal": "example.com"},
+                      "istio": {"namespace": elsewhere.namespace, "service": "gateway"}}
+    shoot.reconcile(*jobs.credentials())
+    (role,) = shoot.seed.list("roles")
+
+    shoot.settings = {**plain, "exposure": "node-port"}
+    plugin = {"name": "PodNodeSelector", "config": {"podNodeSelectorPluginConfig": {}}}
+    shoot.change({"provider": {"workers": []}, "kubernetes": {"kubeAPIServer": {"admissionPlugins": [plugin]}}})
+    shoot.reconcile(*jobs.credentials())
+
+    shoot.settings = {**plain, "service": {"releaseWhenHibernated": True}}
+    shoot.reconcile(*jobs.credentials())
+    return role
+
+
+def test_the_account_drives_a_life_cycle_and_may_do_no_more(jobs, shoots, sandbox, crds, flowrun):
+    with open(sandbox / "audit.log") as log:
+        log.seek(0, os.SEEK_END)
+        running = shoots()
+        drive_a_running_shoot(jobs, running)
+        vpn_role = drive_the_optional_parts(jobs, shoots(asleep=True), running.seed)
+        flowrun("wake", f"{shoots.namespace}/unknown", "unknown-too", *jobs.credentials(), code=2)
+        used, refused = audited(log)
+    assert refused == []
+
+    objects = printed(flowrun)
+    spare = granted(objects["ClusterRole"], objects["Role"]) - used - granted(vpn_role)
+    # Only a wait that lasts comes to watch what it has listed, and to look for the reason.
+    for_long_waits = {("get", "pods/log"), ("list", "events"), ("list", "storageclasses"),
+                      *(("watch", resource) for verb, resource in used if verb == "list")}
+    assert spare - for_long_waits == set()
