@@ -9,7 +9,7 @@ import ssl
 import subprocess
 import tempfile
 import time
-from contextlib import closing
+from contextlib import suppress
 from http.client import HTTPSConnection
 from pathlib import Path
 from typing import Any, Callable, TypeVar
@@ -57,6 +57,7 @@ class Cluster:
                 for part in ("certificate", "key"):
                     pem.write(base64.b64decode(self.user[f"client-{part}-data"]))
                 self._tls.load_cert_chain(pem.name)
+        self._idle: dict[bool, list[tuple[float, HTTPSConnection]]] = {False: [], True: []}
         self._resources: dict[str, tuple[str, Object]] = {}
 
     def within(self, namespace: str) -> Cluster:
@@ -72,15 +73,27 @@ class Cluster:
             connection.sock, server_hostname=self._server_name or address.hostname)
         return connection
 
+    def _reuse(self, anonymous: bool) -> HTTPSConnection | None:
+        """Only a connection that was used a moment ago: its server has not been replaced meanwhile."""
+        with suppress(IndexError):
+            while True:
+                used, connection = self._idle[anonymous].pop()
+                if time.monotonic() - used < 0.1:
+                    return connection
+                connection.close()
+        return None
+
     def request(self, method: str, path: str, body: object = None, content_type: str = "application/json",
                 accept: str = "application/json", anonymous: bool = False) -> Any:
         headers = {"Content-Type": content_type, "Accept": accept, "User-Agent": "harness"}
         if "token" in self.user and not anonymous:
             headers["Authorization"] = f"Bearer {self.user['token']}"
-        with closing(self.connect(anonymous)) as connection:
-            connection.request(method, path, None if body is None else json.dumps(body), headers)
-            reply = connection.getresponse()
-            text = reply.read().decode()
+        connection = self._reuse(anonymous) or self.connect(anonymous)
+        connection.request(method, path, None if body is None else json.dumps(body), headers)
+        reply = connection.getresponse()
+        text = reply.read().decode()
+        if not reply.will_close:
+            self._idle[anonymous].append((time.monotonic(), connection))
         if reply.status >= 300:
             raise ApiError(reply.status, f"{method} {path}: {text}")
         return json.loads(text) if "json" in reply.getheader("Content-Type", "") else text
