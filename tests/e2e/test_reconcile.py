@@ -1,36 +1,22 @@
 """The main job: a reconcile builds a working control plane, keeps it so, and resumes when it is killed."""
 import re
 import socket
-import subprocess
 
 import pytest
 import yaml
 
-from harness import faults, until
+from harness import etcd, faults, until
 from harness.shoot import STATE_NAMESPACE
 from harness.state import assert_same, describe, keys
 
 
-def stored_in_etcd(sandbox, shoot, key):
-    files = {"cacert": shoot.authority("ca-etcd").certificate}
-    client = shoot.authority("ca-etcd").issue("test")
-    files.update(cert=client.certificate, key=client.key)
-    for flag, content in files.items():
-        (shoot.folder / flag).write_bytes(content)
-    # etcd's certificate does not list the Service's address, but the chain is not what is tested here.
-    address = shoot.seed.get("services", "etcd-main-client")["spec"]["clusterIP"]
-    return subprocess.run([sandbox / "bin/etcdctl", f"--endpoints=https://{address}:2379", "--insecure-skip-tls-verify",
-                           *(f"--{flag}={shoot.folder / flag}" for flag in files), "get", key, "--print-value-only"],
-                          capture_output=True, check=True, timeout=60).stdout
-
-
-def test_a_secret_made_with_kubectl_reads_back_and_is_stored_encrypted(sandbox, awake):
+def test_a_secret_made_with_kubectl_reads_back_and_is_stored_encrypted(awake):
     user = awake.login().within("default")
     assert "insecure" not in user.kubeconfig.read_text()
     user.kubectl("create", "secret", "generic", "at-rest", "--from-literal=password=in-the-clear")
     assert user.kubectl("get", "secret", "at-rest", "-o", "go-template={{.data.password | base64decode}}") == (
         "in-the-clear")
-    stored = stored_in_etcd(sandbox, awake, "/registry/secrets/default/at-rest")
+    [stored] = etcd.read(awake, "secrets/default/at-rest")
     assert stored.startswith(b"k8s:enc:") and b"in-the-clear" not in stored
 
 
