@@ -47,9 +47,21 @@ static bool remove_replica_scalers(flow_attempt *at, flow_error *err)
            (!s->traces.hvpa || kube_remove(at, s->seed, sizing_hvpa_ref(s), err));
 }
 
+/* A stopped Deployment no longer shows which version has run. */
+static bool note_serving_version(flow_attempt *at, flow_error *err)
+{
+    const shoot *s = shoot_of(at);
+    cJSON *deployment = NULL;
+    if (!kube_get(at, s->seed, apiserver_ref(s), &deployment, err))
+        return false;
+    const char *serving = shoot_serving_version(flow_arena_of(at), deployment);
+    return !serving || shoot_note_write(at, NOTE_VERSION, serving, err);
+}
+
 static bool hibernate(flow_attempt *at, flow_error *err)
 {
-    return remove_replica_scalers(at, err) && workload_stop(at, apiserver_ref(shoot_of(at)), ROLE_API_SERVER, err);
+    return note_serving_version(at, err) && remove_replica_scalers(at, err) &&
+           workload_stop(at, apiserver_ref(shoot_of(at)), ROLE_API_SERVER, err);
 }
 
 static bool delete_api_server(flow_attempt *at, flow_error *err)

@@ -79,5 +79,5 @@ void options_authentication(apiserver_pod *pod)
     add_audiences(pod, JSON_AT(config, "apiAudiences"));
     add_issuers(pod, accounts);
     pod_option(pod, "service-account-extend-token-expiration", JSON_AT(accounts, "extendTokenExpiration"));
-    options_duration(pod, "service-account-max-token-expiration", JSON_TEXT(accounts, "maxTokenExpiration"));
+    pod_option(pod, "service-account-max-token-expiration", JSON_AT(accounts, "maxTokenExpiration"));
 }

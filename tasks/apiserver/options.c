@@ -8,14 +8,6 @@
 #define AUDIT_POLICY "/etc/kubernetes/audit"
 #define AUDIT_LOG "/tmp/audit"
 
-void options_duration(apiserver_pod *pod, const char *name, const char *text)
-{
-    flow_time duration;
-    flow_error checked_at_load;
-    if (text && flow_duration_parse(text, &duration, &checked_at_load))
-        pod_duration(pod, name, duration);
-}
-
 static void add_apis(apiserver_pod *pod, const cJSON *config)
 {
     flow_arena *arena = pod->arena;
@@ -76,7 +68,7 @@ void options_general(apiserver_pod *pod)
     add_watch_caches(pod, JSON_AT(config, "watchCacheSizes"));
     add_logging(pod, JSON_AT(config, "logging"));
     add_audit(pod);
-    options_duration(pod, "event-ttl", JSON_TEXT(config, "eventTTL"));
+    pod_option(pod, "event-ttl", JSON_AT(config, "eventTTL"));
     pod_option(pod, "max-requests-inflight", JSON_AT(config, "requests", "maxNonMutatingInflight"));
     pod_option(pod, "max-mutating-requests-inflight", JSON_AT(config, "requests", "maxMutatingInflight"));
     pod_option(pod, "default-not-ready-toleration-seconds", JSON_AT(config, "defaultNotReadyTolerationSeconds"));

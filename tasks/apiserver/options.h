@@ -10,7 +10,4 @@ void options_admission(apiserver_pod *pod);
 /* Anonymous requests, OIDC, structured authentication, and the issuers and audiences of service-account tokens. */
 void options_authentication(apiserver_pod *pod);
 
-/* A duration flag from text such as "45d", or none for NULL. */
-void options_duration(apiserver_pod *pod, const char *name, const char *text);
-
 #endif

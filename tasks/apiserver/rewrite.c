@@ -6,8 +6,6 @@
 
 #include <string.h>
 
-#define KUBE_CRD "apiextensions.k8s.io/v1", "CustomResourceDefinition"
-
 static bool discover(flow_attempt *at, kube_client *client, const char *path, cJSON **document, flow_error *err)
 {
     const char *body = kube_read_path(at, client, path, err);

@@ -17,15 +17,6 @@ bool shoot_guard_owner(const cJSON *namespace, const char *owner, flow_error *er
         NOTE_OWNER, owner);
 }
 
-/* The note follows a rollout, so a run that was killed in between leaves the Deployment as the only witness. */
-static const char *version_that_ran(flow_arena *arena, const cJSON *namespace, const cJSON *api_server)
-{
-    bool serving = JSON_INTEGER(api_server, "status", "availableReplicas") > 0 &&
-                   !kube_rolled_out(arena, JSON_ARRAY(arena, ELEMENT(api_server)), NULL);
-    return text_or(
-        serving ? kube_annotation(api_server, ANNOTATION_VERSION) : NULL, kube_annotation(namespace, NOTE_VERSION));
-}
-
 static bool guard_version(flow_arena *arena, const char *last, version wanted, flow_error *err)
 {
     version ran;
@@ -110,7 +101,7 @@ bool shoot_guard_continuity(flow_attempt *at, const cJSON *namespace, flow_error
     if (!volumes || !kube_get(at, s->seed, KUBE_REF(KUBE_DEPLOYMENT, s->ns, API_SERVER), &api_server, err))
         return false;
 
-    const char *last = version_that_ran(arena, namespace, api_server);
+    const char *last = text_or(shoot_serving_version(arena, api_server), kube_annotation(namespace, NOTE_VERSION));
     int members = workload_etcd_members(s->spec);
     return guard_keys(secrets, volumes, err) && guard_version(arena, last, s->spec->version, err) &&
            guard_fixed(namespace, NOTE_SERVICE_RANGE, "the service range", s->spec->services, err) &&

@@ -1,5 +1,12 @@
 #include "tasks/shoot/notes.h"
 
+const char *shoot_serving_version(flow_arena *arena, const cJSON *api_server)
+{
+    bool serving = JSON_INTEGER(api_server, "spec", "replicas") > 0 &&
+                   !kube_rolled_out(arena, JSON_ARRAY(arena, ELEMENT(api_server)), NULL);
+    return serving ? kube_annotation(api_server, ANNOTATION_VERSION) : NULL;
+}
+
 bool shoot_note_read(flow_attempt *at, const char *key, const char **value, flow_error *err)
 {
     const shoot *s = shoot_of(at);

@@ -14,6 +14,9 @@
 
 /* On the API server's Deployment: the version that it was last given. */
 #define ANNOTATION_VERSION NOTE_VERSION
+/* That version, if the Deployment serves with it; else NULL. The note follows a rollout, so a run that was killed in
+ * between leaves this as the only witness. */
+const char *shoot_serving_version(flow_arena *arena, const cJSON *api_server);
 
 /* `*value` is NULL if there is no such note. */
 bool shoot_note_read(flow_attempt *at, const char *key, const char **value, flow_error *err);

@@ -1,6 +1,7 @@
 #include "tests/unit/apiserver.h"
 
 #include "tasks/apiserver/vpn.h"
+#include "tasks/shoot/notes.h"
 
 #define HA "controlPlane: {highAvailability: {failureTolerance: {type: node}}}"
 #define ANNOTATED(pair) "metadata: {name: demo, namespace: garden, annotations: {" pair "}}\n"
@@ -245,6 +246,22 @@ static void static_tokens_last_and_the_admins_can_be_withdrawn(void **state)
     assert_int_equal(strlen(tokens_of(arena, &with_admin, damaged).admin), strlen(first.admin));
 }
 
+static const char *serving(flow_arena *arena, int replicas, int updated)
+{
+    const cJSON *deployment = KUBE_OBJECT(arena, KUBE_REF(KUBE_DEPLOYMENT, "ns", API_SERVER),
+        ANNOTATIONS(STR(ANNOTATION_VERSION, "1.34.3")), OBJ("spec", INT("replicas", replicas)),
+        OBJ("status", INT("replicas", replicas), INT("availableReplicas", replicas), INT("updatedReplicas", updated)));
+    return shoot_serving_version(arena, deployment);
+}
+
+static void only_a_finished_rollout_shows_that_a_version_ran(void **state)
+{
+    assert_string_equal(serving(*state, 2, 2), "1.34.3");
+    assert_null(serving(*state, 2, 1));
+    assert_null(serving(*state, 0, 0));
+    assert_null(shoot_serving_version(*state, NULL));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -261,6 +278,7 @@ int main(void)
         ARENA_TEST(the_old_key_writes_until_every_server_has_the_new_one),
         ARENA_TEST(the_vpn_mode_follows_the_setting_availability_and_annotation),
         ARENA_TEST(static_tokens_last_and_the_admins_can_be_withdrawn),
+        ARENA_TEST(only_a_finished_rollout_shows_that_a_version_ran),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
