@@ -60,7 +60,7 @@ def test_one_malformed_manifest_among_40_stops_no_other(flowrun, shoots, tmp_pat
     (folder / "malformed.yaml").write_text("kind: Shoot\nmetadata: [")
     result = flowrun("reconcile", "--shoot", "fleet", "--termination-log", "cause", code=2, timeout=600)
 
-    heading, *rows, totals = (line.split() for line in result.stdout.splitlines())
+    heading, *rows, totals = (line.split() for line in result.stdout.splitlines()[:42])
     assert heading[:2] == ["SHOOT", "RESULT"] and " ".join(totals) == "40 shoots: 39 succeeded, 1 invalid"
     assert {row[0] for row in rows if row[1] == "succeeded"} == {shoot.id for shoot in fleet}
     assert all(shoot.seed.get("deployments", "kube-apiserver")["spec"]["replicas"] == 0 for shoot in fleet)

@@ -1,5 +1,6 @@
 """Reading what flowrun writes to metrics files and terminals."""
 import fcntl
+import json
 import os
 import re
 import select
@@ -25,8 +26,7 @@ def metrics(path: Path) -> dict[str, dict[tuple[str, ...], float]]:
             declared += [comment[1]] if comment[1] else []
             continue
         assert re.fullmatch(rf"{declared[-1]}\{{{LABEL}(,{LABEL})*\}} [0-9.]+", line), line
-        labels = tuple(re.sub(r"\\(.)", lambda escape: escape[1].replace("n", "\n"), value)
-                       for value in re.findall(LABEL, line))
+        labels = tuple(json.loads(f'"{value}"') for value in re.findall(LABEL, line))
         assert labels not in found.setdefault(declared[-1], {}), line
         found[declared[-1]][labels] = float(line.rpartition(" ")[2])
     assert len(declared) == len(set(declared))
