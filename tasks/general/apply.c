@@ -26,27 +26,13 @@ static bool check_object(const yaml_value *value, flow_error *err)
            check_text(metadata, "name", "metadata.name", value->position, err);
 }
 
-/* The server stores stringData as data, so left as it is it would always differ from the live Secret. */
-static void encode_string_data(flow_arena *arena, cJSON *secret, const yaml_value *strings)
+static bool check_string_data(const yaml_value *value, const cJSON *object, flow_error *err)
 {
-    cJSON *plain = JSON(arena, NOTHING);
-    YAML_EACH (entry, strings)
-        json_add(arena, plain, STR(entry->key, entry->text));
-    json_add(arena, secret, OBJ("data", SPLICE(JSON_AT(secret, "data")), SPLICE(kube_secret_data(arena, plain))));
-    json_remove(secret, "stringData");
-}
-
-/* Leaves out what `kubectl get -o yaml` adds. */
-static cJSON *intent_of(flow_arena *arena, const yaml_value *value)
-{
-    static const char *const bookkeeping[] = {
-        "uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"};
-    cJSON *object = yaml_to_json(arena, value);
-    cJSON *metadata = JSON_AT(object, "metadata");
-    json_remove(object, "status");
-    for (size_t i = 0; i < sizeof bookkeeping / sizeof bookkeeping[0]; i++)
-        json_remove(metadata, bookkeeping[i]);
-    return object;
+    const cJSON *strings = text_equal(JSON_TEXT(object, "kind"), "Secret") ? JSON_AT(object, "stringData") : NULL;
+    bool valid = !strings || cJSON_IsObject(strings);
+    JSON_EACH (entry, strings)
+        valid = valid && json_text(entry);
+    return valid || flow_fail_at(err, value->position, "stringData must map keys to text: put numbers in quotes");
 }
 
 static bool add_object(flow_arena *arena, cJSON *objects, const yaml_value *value, flow_error *err)
@@ -54,21 +40,16 @@ static bool add_object(flow_arena *arena, cJSON *objects, const yaml_value *valu
     if (!check_object(value, err))
         return false;
 
-    cJSON *object = intent_of(arena, value);
+    cJSON *object = yaml_to_json(arena, value);
     kube_ref ref = kube_ref_of(object);
     if (!ref.api_version || !ref.kind || !ref.name || (!ref.namespace && JSON_AT(object, "metadata", "namespace")))
         return flow_fail_at(
             err, value->position, "apiVersion, kind, name and namespace are text: put numbers in quotes");
 
-    const yaml_value *strings = yaml_member(value, "stringData");
-    if (strings && text_equal(ref.kind, "Secret") && text_equal(ref.api_version, "v1")) {
-        YAML_EACH (entry, strings)
-            if (!entry->key || entry->kind != YAML_SCALAR)
-                return flow_fail_at(err, entry->position, "stringData must map keys to text");
-        encode_string_data(arena, object, strings);
-    }
+    /* In the output of `kubectl get` it is history, and not meant as a precondition. */
+    json_remove(JSON_AT(object, "metadata"), "resourceVersion");
     json_append(arena, objects, NULL, object);
-    return true;
+    return check_string_data(value, object, err);
 }
 
 /* An array of the objects of a file's documents and Lists. */

@@ -197,6 +197,16 @@ def test_service_that_is_slow_to_go_is_awaited_and_made_anew(shoots):
 
 
 @pytest.mark.campaign
+def test_deletion_passes_when_the_namespace_has_gone(shoots, seed, istio):
+    shoot = shoots(settings={**istio[0], "exposure": "sni"})
+    run(shoot, COMPLETE)
+    seed.delete("namespaces", shoot.technical_id)
+    until(lambda: not seed.get("namespaces", shoot.technical_id))
+    assert {"service", "service-gone"} <= shoot.run("delete").tasks("succeeded")
+    assert istio_objects(seed, shoot) == []
+
+
+@pytest.mark.campaign
 def test_running_shoot_answers_after_each_move(shoots, crds):
     shoot = shoots(settings={"exposure": "node-port"})
     shoot.settings["istio"] = {"namespace": shoot.technical_id}

@@ -110,6 +110,8 @@ def test_renamed_pool_stays_until_its_last_node_has_gone(shoot, system):
 
     system.delete("nodes", "old")
     system.patch("nodes", "older", {"metadata": {"labels": {POOL_VERSION: None}}})
+    assert "kube-proxy-main-v1.33.4" in shoot.run("plan", "--exit-code", code=3).stdout
+    assert len(system.names("daemonsets")) == 3
     shoot.reconcile()
     assert system.names("daemonsets") == daemon_sets("renamed")
     assert system.names("configmaps", "role=pool") == {f"flowrun-{CENTRAL}-renamed-v{VERSION}"}
