@@ -2,6 +2,7 @@
 
 #include "cli/collect.h"
 #include "cli/print.h"
+#include "cli/reconcile.h"
 #include "tasks/shoot/access.h"
 
 static void add_changes(flow_arena *arena, cJSON *changes, const char *cluster, kube_client *client)
@@ -36,7 +37,18 @@ static cJSON *dry_run(const void *graph, shoot_session *session, flow_arena *are
         NODE("unplanned", unplanned_tasks(arena, graph)));
 }
 
-cJSON *cli_dry_run(cli_fleet *fleet, const flow_graph *graph)
+static bool check_reconciles(const cli_context *cli, flow_error *err)
 {
-    return cli_collect(fleet, dry_run, graph);
+    shoot_purpose purpose;
+    return (cli_purpose_of_graph(cli, &purpose, err) && purpose == SHOOT_RECONCILE) ||
+           flow_fail(err, FLOW_INVALID, "%s shows what a reconcile does, and %s is the graph of another command",
+               cli->options.command->name, cli->options.graph);
+}
+
+cli_fleet *cli_dry_run(cli_context *cli, shoot_purpose purpose, const cJSON **results, flow_error *err)
+{
+    const flow_graph *graph = check_reconciles(cli, err) ? cli_load_graph(cli, err) : NULL;
+    cli_fleet *fleet = graph ? cli_fleet_find(cli, purpose, err) : NULL;
+    *results = fleet ? cli_collect(fleet, dry_run, graph) : NULL;
+    return fleet;
 }

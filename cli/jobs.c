@@ -1,6 +1,7 @@
 #include "cli/jobs_access.h"
 #include "cli/jobs_graph.h"
 #include "cli/objects.h"
+#include "cli/reconcile.h"
 #include "tasks/base/cron.h"
 #include "tasks/base/text.h"
 #include "tasks/shoot/names.h"
@@ -15,7 +16,6 @@
 
 enum {
     CRON_JOB_NAME_LIMIT = 52,
-    SHARD_LIMIT = 100000, /* of an Indexed Job */
     DEADLINE_SECONDS = 3600,
     KEPT_SECONDS = 24 * 3600,
     NON_ROOT_USER = 65532,
@@ -74,29 +74,35 @@ static cJSON *job_spec(flow_arena *arena, const job *j)
         NODE("podFailurePolicy", failure_policy(arena, j)), NODE("template", pod_template(arena, j)));
 }
 
-static bool is_shoot_name(flow_arena *arena, const char *text)
+static bool check_wake(const cli_context *cli, flow_error *err)
 {
-    const char *slash = strchr(text, '/');
-    return name_is_dns_label(slash ? slash + 1 : text) &&
-           (!slash || name_is_dns_label(flow_copy(arena, text, (size_t)(slash - text))));
+    const char *wanted = cli_text(cli, FLAG_WAKE), *slash = strchr(wanted, '/');
+    const char *namespace = slash ? flow_copy(cli->arena, wanted, (size_t)(slash - wanted)) : "garden";
+    if (cli_given(cli, FLAG_SCHEDULE) || cli_given(cli, FLAG_SHARDS))
+        return flow_fail(err, FLOW_INVALID, "its Job runs once, so it takes no --schedule or --shards");
+    return shoot_name_check(cli->arena, namespace, slash ? slash + 1 : wanted, err);
+}
+
+/* Kubernetes reads schedules as a Shoot's are read, but for Sunday. */
+static bool check_schedule(flow_arena *arena, const char *schedule, flow_error *err)
+{
+    if (!cron_parse(arena, schedule, NULL, err))
+        return false;
+    const char *seven = strrchr(schedule, '7'), *rest = seven ? seven + strcspn(seven, " \t") : NULL;
+    bool in_last_field = rest && !rest[strspn(rest, " \t")];
+    return !in_last_field || seven[-1] == '/' || flow_fail(err, FLOW_INVALID, "a CronJob takes Sunday as 0, not as 7");
 }
 
 static bool check_flags(const cli_context *cli, flow_error *err)
 {
-    const char *image = cli_text(cli, FLAG_IMAGE), *wake = cli_text(cli, FLAG_WAKE);
-    const char *namespace = cli_text(cli, FLAG_NAMESPACE);
-    if (!*image || strpbrk(image, " \t\r\n"))
+    const char *image = cli_text(cli, FLAG_IMAGE), *namespace = cli_text(cli, FLAG_NAMESPACE);
+    if (strpbrk(image, " \t\r\n"))
         return flow_fail(err, FLOW_INVALID, "--image: \"%s\" is not the name of an image", image);
-    if (wake && (cli_given(cli, FLAG_SCHEDULE) || cli_given(cli, FLAG_SHARDS)))
-        return flow_fail(
-            err, FLOW_INVALID, "--wake prints a Job that runs once, so it takes no --schedule or --shards");
-    if (wake && !is_shoot_name(cli->arena, wake))
-        return flow_fail(err, FLOW_INVALID, "--wake: \"%s\" is neither NAME nor NAMESPACE/NAME", wake);
     if (namespace && !name_is_dns_label(namespace))
         return flow_fail(err, FLOW_INVALID, "--namespace: \"%s\" is not the name of a namespace", namespace);
-    if (cli_number(cli, FLAG_SHARDS) > SHARD_LIMIT)
-        return flow_fail(err, FLOW_INVALID, "--shards: an Indexed Job has at most %d pods", SHARD_LIMIT);
-    return cron_parse(cli->arena, cli_text(cli, FLAG_SCHEDULE), NULL, err) || flow_wrap(err, "--schedule");
+    if (cli_given(cli, FLAG_WAKE))
+        return check_wake(cli, err) || flow_wrap(err, "--wake");
+    return check_schedule(cli->arena, cli_text(cli, FLAG_SCHEDULE), err) || flow_wrap(err, "--schedule");
 }
 
 /* A name that is too long is cut, and ends in a hash instead. */
@@ -143,7 +149,10 @@ static bool add_graph(cli_context *cli, job *j, cJSON *objects, flow_error *err)
 {
     flow_arena *arena = cli->arena;
     bool wakes = cli_given(cli, FLAG_WAKE);
-    const flow_graph *graph = cli_load_graph(cli, err);
+    if (text_equal(cli->options.graph, "-"))
+        return flow_fail(err, FLOW_INVALID, "a Job's graph must be a file, not standard input");
+    shoot_purpose purpose;
+    const flow_graph *graph = cli_purpose_of_graph(cli, &purpose, err) ? cli_load_graph(cli, err) : NULL;
     if (!graph)
         return false;
 

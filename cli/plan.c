@@ -83,12 +83,11 @@ static void print_plan_json(const cJSON *plan)
 
 bool cli_plan(cli_context *cli, flow_error *err)
 {
-    const flow_graph *graph = cli_load_graph(cli, err);
-    cli_fleet *fleet = graph ? cli_fleet_find(cli, SHOOT_PLAN, err) : NULL;
+    const cJSON *plans;
+    const cli_fleet *fleet = cli_dry_run(cli, SHOOT_PLAN, &plans, err);
     if (!fleet)
         return false;
 
-    const cJSON *plans = cli_dry_run(fleet, graph);
     size_t changing = 0;
     JSON_EACH (plan, plans) {
         bool changes = json_count(JSON_AT(plan, "changes")) > 0;

@@ -50,13 +50,13 @@ static void add_sorted(flow_arena *arena, cJSON *output, const cJSON *objects)
 
 bool cli_render(cli_context *cli, flow_error *err)
 {
-    const flow_graph *graph = cli_load_graph(cli, err);
-    cli_fleet *fleet = graph ? cli_fleet_find(cli, SHOOT_RENDER, err) : NULL;
+    const cJSON *results;
+    const cli_fleet *fleet = cli_dry_run(cli, SHOOT_RENDER, &results, err);
     if (!fleet)
         return false;
 
     cJSON *output = JSON_ARRAY(cli->arena, NOTHING);
-    JSON_EACH (result, cli_dry_run(fleet, graph)) {
+    JSON_EACH (result, results) {
         cJSON *objects = JSON_ARRAY(cli->arena, NOTHING);
         JSON_EACH (change, JSON_AT(result, "changes"))
             json_add(cli->arena, objects, ELEMENT(object_of(cli->arena, change, JSON_TEXT(result, "shoot"))));

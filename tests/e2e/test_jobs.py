@@ -33,12 +33,12 @@ def actions_by_exit_code(objects):
 
 
 def test_the_default_is_one_cron_job_with_its_access(flowrun):
-    objects = printed(flowrun, "--schedule", "7 * * * *")
+    objects = printed(flowrun, "--schedule", "7 7 * * */7")
     assert list(objects) == ["Namespace", "ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding",
                              "CronJob"]
-    assert list(yaml.safe_load_all(flowrun("jobs", "--image", IMAGE, "--schedule", "7 * * * *").stdout)) == list(
+    assert list(yaml.safe_load_all(flowrun("jobs", "--image", IMAGE, "--schedule", "7 7 * * */7").stdout)) == list(
         objects.values())
-    assert objects["CronJob"]["spec"]["schedule"] == "7 * * * *"
+    assert objects["CronJob"]["spec"]["schedule"] == "7 7 * * */7"
     assert arguments(objects)[:2] == ["reconcile", "--all"]
     assert actions_by_exit_code(objects) == {2: "FailJob", 130: "Ignore", 143: "Ignore"}
     assert '"*"' not in json.dumps([objects["ClusterRole"], objects["Role"]])
@@ -61,7 +61,10 @@ def test_each_wake_up_is_a_new_job(flowrun):
     (["--schedule", "61 * * * *"], "--schedule"),
     (["--wake", "demo", "--shards", "2"], "runs once"),
     (["--wake", "--all"], "--wake"),
-    (["--wake", "$(HOME)"], "neither NAME nor NAMESPACE/NAME"),
+    (["--schedule", "0 7 * * 5-7"], "Sunday"),
+    (["--wake", "$(HOME)"], "--wake: "),
+    (["delete.graph"], "delete"),
+    (["-"], "standard input"),
     (["--namespace", "a b"], "--namespace"),
     (["--image", "two words"], "--image"),
     (["missing.graph"], "missing.graph"),

@@ -93,3 +93,8 @@ def test_a_bad_shoot_hides_no_other(render, tmp_path):
     (tmp_path / "shoot.yaml").write_text(yaml.safe_dump_all([bad, SHOOT]))
     result = render(code=2)
     assert "shoot.yaml:" in result.stderr and "shoot--dev--demo" in result.stdout
+
+
+@pytest.mark.parametrize("graph", ["hibernate.graph", "wake-up.graph", "delete.graph"])
+def test_the_graph_of_another_command_is_refused(render, graph):
+    assert "another command" in render(graph, code=2).stderr
