@@ -11,13 +11,13 @@ static const char *still_being_deleted(flow_arena *arena, const cJSON *objects, 
 /* Whatever is written to an object that is being deleted would vanish with it. */
 static bool read_lasting(flow_attempt *at, kube_client *client, kube_ref ref, cJSON **live, flow_error *err)
 {
-    if (!kube_get(at, client, ref, live, err))
+    if (!kube_get_for_write(at, client, ref, live, err))
         return false;
     if (!JSON_AT(*live, "metadata", "deletionTimestamp"))
         return true;
     *live = NULL;
-    return client->options.dry ||
-           (kube_wait(at, client, ref, KUBE_UNTIL(still_being_deleted), err) && kube_get(at, client, ref, live, err));
+    return client->options.dry || (kube_wait(at, client, ref, KUBE_UNTIL(still_being_deleted), err) &&
+                                      kube_get_for_write(at, client, ref, live, err));
 }
 
 static bool differs_in(const cJSON *live, const cJSON *after, const char *const *keys)

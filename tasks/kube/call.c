@@ -122,7 +122,8 @@ kube_call *kube_call_start(kube_caller caller, kube_request *request, int notify
     call->transfer = (kube_transfer){.cluster = caller.cluster,
         .fence = request->method ? caller.fence : NULL,
         .patience = patience,
-        .notify = notify};
+        .notify = notify,
+        .streaming = request->streaming};
     flow_error err;
     if (!prepare(call, &err)) {
         request->reply = kube_reply_of_error(caller.arena, &err);

@@ -52,7 +52,12 @@ static bool at_home(kube_client_options options, kube_ref ref, kube_resource res
     return ref.name || (ref.selector && strstr(ref.selector, KUBE_MANAGED));
 }
 
-static cJSON *read_live(flow_attempt *at, kube_client *client, kube_ref ref, flow_error *err)
+static kube_ref home_list(kube_client_options options, kube_ref ref)
+{
+    return (kube_ref){ref.api_version, ref.kind, ref.namespace, .selector = options.shared ? KUBE_MANAGED : NULL};
+}
+
+static cJSON *read_live(flow_attempt *at, kube_client *client, kube_ref ref, kube_detail detail, flow_error *err)
 {
     kube_resource resource;
     if (!kube_resource_find(kube_caller_of(at, client), ref, &resource, err))
@@ -60,31 +65,58 @@ static cJSON *read_live(flow_attempt *at, kube_client *client, kube_ref ref, flo
     if (!client->cluster || !resource.plural)
         return JSON_ARRAY(flow_arena_of(at), NOTHING);
 
-    bool shared = client->options.shared;
     if (at_home(client->options, ref, resource)) {
-        kube_ref all = {ref.api_version, ref.kind, ref.namespace, .selector = shared ? KUBE_MANAGED : NULL};
-        cJSON *objects = kube_recall(at, client, all, ref, err);
-        bool may_be_foreign = objects && shared && ref.name && !json_count(objects);
+        cJSON *objects = kube_recall(at, client, home_list(client->options, ref), ref, detail, err);
+        bool may_be_foreign = objects && client->options.shared && ref.name && !json_count(objects);
         if (!may_be_foreign)
             return objects;
     }
-    return kube_recall(at, client, ref, (kube_ref){0}, err);
+    return kube_recall(at, client, ref, (kube_ref){0}, detail, err);
 }
 
-cJSON *kube_list(flow_attempt *at, kube_client *client, kube_ref ref, flow_error *err)
+static cJSON *read_all(flow_attempt *at, kube_client *client, kube_ref ref, kube_detail detail, flow_error *err)
 {
-    cJSON *objects = read_live(at, client, ref, err);
+    cJSON *objects = read_live(at, client, ref, detail, err);
     return objects && client->options.dry ? kube_dry_read(flow_arena_of(at), client, ref, objects) : objects;
 }
 
-bool kube_get(flow_attempt *at, kube_client *client, kube_ref ref, cJSON **object, flow_error *err)
+static bool read_one(
+    flow_attempt *at, kube_client *client, kube_ref ref, kube_detail detail, cJSON **object, flow_error *err)
 {
     *object = NULL;
     if (!ref.name)
         return flow_fail(err, FLOW_PERMANENT, "a %s needs a name", text_or(ref.kind, "Kubernetes object"));
-    const cJSON *objects = kube_list(at, client, ref, err);
+    const cJSON *objects = read_all(at, client, ref, detail, err);
     *object = json_first(objects);
     return objects != NULL;
+}
+
+cJSON *kube_list(flow_attempt *at, kube_client *client, kube_ref ref, flow_error *err)
+{
+    return read_all(at, client, ref, KUBE_CONTENT, err);
+}
+
+bool kube_get(flow_attempt *at, kube_client *client, kube_ref ref, cJSON **object, flow_error *err)
+{
+    return read_one(at, client, ref, KUBE_CONTENT, object, err);
+}
+
+bool kube_get_for_write(flow_attempt *at, kube_client *client, kube_ref ref, cJSON **object, flow_error *err)
+{
+    return read_one(at, client, ref, KUBE_WITH_MANAGERS, object, err);
+}
+
+void kube_prefetch(flow_attempt *at, kube_client *client, const kube_ref *refs, size_t count)
+{
+    kube_ref *sources = FLOW_NEW(flow_arena_of(at), kube_ref, count);
+    size_t known = 0;
+    for (size_t i = 0; client->cluster && i < count; i++) {
+        kube_resource resource = kube_built_in(refs[i]);
+        if (resource.plural)
+            sources[known++] =
+                at_home(client->options, refs[i], resource) ? home_list(client->options, refs[i]) : refs[i];
+    }
+    kube_recall_ahead(at, client, sources, known);
 }
 
 bool kube_each(flow_attempt *at, kube_client *client, kube_ref ref,

@@ -45,7 +45,10 @@ void kube_forget(kube_client *client);
  * on its way; a dry client takes it for namespaced. */
 bool kube_namespaced(flow_attempt *at, kube_client *client, kube_ref ref, bool *namespaced, flow_error *err);
 
-/* `*object` is NULL if it, or its kind, does not exist. */
+/* Reads side by side what is about to be read one by one. It only saves time: a failure shows in those later reads. */
+void kube_prefetch(flow_attempt *at, kube_client *client, const kube_ref *refs, size_t count);
+
+/* `*object` is NULL if it, or its kind, does not exist. Like kube_list, this leaves out managedFields. */
 bool kube_get(flow_attempt *at, kube_client *client, kube_ref ref, cJSON **object, flow_error *err);
 /* A complete array, never a partial one; empty if the kind does not exist. Items have apiVersion and kind. */
 cJSON *kube_list(flow_attempt *at, kube_client *client, kube_ref ref, flow_error *err);

@@ -61,6 +61,14 @@ static bool start_over(kube_pager *pager, kube_outcome outcome)
            (outcome == KUBE_TOO_LARGE && pager->shrinks++ < SHRINKS);
 }
 
+static const char *page_path(kube_caller caller, const kube_pager *pager, const char *token, flow_error *err)
+{
+    const char *query = kube_query(caller, pager->ref, err);
+    return query ? flow_format(caller.arena, "%slimit=%d%s%s", query, PAGE_SIZE >> (SHRINK_BITS * pager->shrinks),
+                       *token ? "&continue=" : "", kube_escape(caller.arena, token))
+                 : NULL;
+}
+
 static bool fetch_page(kube_caller caller, kube_pager *pager, cJSON **page, flow_error *err)
 {
     const char *token = text_or(pager->next, "");
@@ -70,13 +78,9 @@ static bool fetch_page(kube_caller caller, kube_pager *pager, cJSON **page, flow
         return false;
     if (!resource.plural)
         return true;
-    const char *query = kube_query(caller, pager->ref, err);
-    if (!query)
+    kube_request request = {.path = page_path(caller, pager, token, err)};
+    if (!request.path)
         return false;
-
-    kube_request request = {
-        .path = flow_format(caller.arena, "%slimit=%d%s%s", query, PAGE_SIZE >> (SHRINK_BITS * pager->shrinks),
-            *token ? "&continue=" : "", kube_escape(caller.arena, token))};
     if (kube_send(caller, &request, err))
         return take_page(caller, pager, request.reply.json, page, err);
     return (request.reply.status == 404 && resource.optional && !*token) || start_over(pager, request.reply.outcome);
@@ -108,4 +112,36 @@ cJSON *kube_fetch_all(kube_caller caller, kube_ref ref, const char **version, fl
     if (version)
         *version = pager.version;
     return all;
+}
+
+static const cJSON *whole_answer(kube_caller caller, kube_ref ref, const kube_reply *reply)
+{
+    cJSON *objects = JSON_ARRAY(caller.arena, NOTHING);
+    if (ref.name && reply->outcome == KUBE_NOT_FOUND)
+        return objects;
+    if (reply->outcome != KUBE_DONE)
+        return NULL;
+    if (ref.name)
+        return text_equal(kube_name(reply->json), ref.name) ? JSON_ARRAY(caller.arena, ELEMENT(reply->json)) : NULL;
+    flow_error ignored;
+    kube_pager pager = {.ref = ref, .arena = caller.arena};
+    return take_page(caller, &pager, reply->json, &objects, &ignored) && !pager.next ? objects : NULL;
+}
+
+const cJSON **kube_fetch_ahead(kube_caller caller, const kube_ref *refs, size_t count)
+{
+    const cJSON **answers = FLOW_NEW(caller.arena, const cJSON *, count);
+    kube_request *requests = FLOW_NEW(caller.arena, kube_request, count);
+    for (size_t i = 0; i < count; i++) {
+        flow_error ignored;
+        const char *path = refs[i].name ? kube_path(caller, refs[i], &ignored)
+                                        : page_path(caller, &(kube_pager){.ref = refs[i]}, "", &ignored);
+        if (!path)
+            return answers;
+        requests[i] = (kube_request){.path = path};
+    }
+    kube_send_all(caller, requests, count);
+    for (size_t i = 0; i < count; i++)
+        answers[i] = whole_answer(caller, refs[i], &requests[i].reply);
+    return answers;
 }

@@ -17,6 +17,7 @@ enum {
     IDLE_CONNECTIONS = 16,
     /* libcurl 7.88 can leave HTTP/2 data unread until it is called again, so a busy loop never sleeps for long. */
     BUSY_POLL_MS = 20,
+    QUIET_POLL_MS = 250,
     IDLE_POLL_MS = 60 * 1000,
 };
 
@@ -91,7 +92,8 @@ static size_t on_body(const char *bytes, size_t one, size_t size, void *user)
         transfer->received.arena = flow_arena_new();
     flow_append(&transfer->received, bytes, one * size);
     pthread_mutex_unlock(&transfer->io->bytes_lock);
-    eventfd_write(transfer->notify, 1);
+    if (transfer->streaming)
+        eventfd_write(transfer->notify, 1);
 
     curl_off_t total = 0;
     curl_easy_getinfo(transfer->handle, CURLINFO_SIZE_DOWNLOAD_T, &total);
@@ -155,6 +157,15 @@ static void collect_finished(kube_io *io)
     }
 }
 
+static int poll_timeout(const kube_io *io)
+{
+    flow_time lately = flow_now() - QUIET_POLL_MS * FLOW_MILLISECOND;
+    for (const kube_transfer *transfer = TAILQ_FIRST(&io->transfers); transfer; transfer = TAILQ_NEXT(transfer, link))
+        if (!transfer->streaming || transfer->heard > lately)
+            return BUSY_POLL_MS;
+    return TAILQ_EMPTY(&io->transfers) ? IDLE_POLL_MS : QUIET_POLL_MS;
+}
+
 static void *serve(void *argument)
 {
     kube_io *io = argument;
@@ -170,9 +181,10 @@ static void *serve(void *argument)
         collect_finished(io);
         close_retired_pools(io);
         stopping = io->stopping;
+        int timeout = poll_timeout(io);
         pthread_mutex_unlock(&io->lock);
         if (!stopping)
-            curl_multi_poll(io->multi, NULL, 0, running ? BUSY_POLL_MS : IDLE_POLL_MS, NULL);
+            curl_multi_poll(io->multi, NULL, 0, timeout, NULL);
     }
     return NULL;
 }

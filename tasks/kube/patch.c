@@ -22,7 +22,7 @@ bool kube_write_patch(flow_attempt *at, kube_client *client, kube_write *write, 
 static bool prepare_patch(flow_attempt *at, kube_client *client, kube_write *write, flow_error *err)
 {
     flow_arena *arena = flow_arena_of(at);
-    if (!kube_get(at, client, kube_ref_of(write->change), &write->live, err))
+    if (!kube_get_for_write(at, client, kube_ref_of(write->change), &write->live, err))
         return false;
     const char *uid = JSON_TEXT(write->change, "metadata", "uid");
     if (!write->live || (uid && !text_equal(uid, JSON_TEXT(write->live, "metadata", "uid")))) {

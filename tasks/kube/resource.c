@@ -9,7 +9,7 @@
 #define CLUSTER_WIDE(name) ((kube_resource){name, .namespaced = false})
 #define ADD_ON(name) ((kube_resource){name, .namespaced = true, .optional = true})
 
-static kube_resource built_in(kube_ref ref)
+kube_resource kube_built_in(kube_ref ref)
 {
     const struct {
         const char *api_version, *kind;
@@ -52,7 +52,7 @@ static kube_resource built_in(kube_ref ref)
         {"networking.istio.io/v1alpha3", "EnvoyFilter", ADD_ON("envoyfilters")},
     };
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
-        if (strcmp(kinds[i].kind, ref.kind) == 0 && strcmp(kinds[i].api_version, ref.api_version) == 0)
+        if (text_equal(kinds[i].kind, ref.kind) && text_equal(kinds[i].api_version, ref.api_version))
             return kinds[i].resource;
     return (kube_resource){0};
 }
@@ -127,7 +127,7 @@ bool kube_resource_find(kube_caller caller, kube_ref ref, kube_resource *resourc
     *resource = (kube_resource){.namespaced = true, .optional = true};
     if (!ref.api_version || !ref.kind)
         return flow_fail(err, FLOW_PERMANENT, "an object needs an apiVersion and a kind");
-    kube_resource known = built_in(ref);
+    kube_resource known = kube_built_in(ref);
     if (known.plural)
         *resource = known;
     else if (caller.cluster)

@@ -63,7 +63,7 @@ static bool stream(watch *w, const char *path, flow_time patience, flow_error *e
     int notify = kube_notifier(err);
     if (notify < 0)
         return false;
-    kube_request request = {.path = path, .plain = true};
+    kube_request request = {.path = path, .plain = true, .streaming = true};
     kube_call *call = kube_call_start(w->caller, &request, notify, patience);
     if (call)
         follow(w, call, notify);

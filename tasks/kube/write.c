@@ -94,6 +94,14 @@ static void report(const job *j, const kube_write *write)
             kube_describe(flow_arena_of(j->at), kube_ref_of(write->change)));
 }
 
+/* An object can outlive its namespace, whose finalizer somebody removed. A write to it gets the namespace's 404. */
+static bool is_missing(const kube_write *write)
+{
+    const kube_reply *reply = &write->request.reply;
+    return reply->outcome == KUBE_NOT_FOUND && (!text_equal(JSON_TEXT(reply->json, "details", "kind"), "namespaces") ||
+                                                   text_equal(JSON_TEXT(write->change, "kind"), "Namespace"));
+}
+
 /* Returns whether the write is over, for better or worse. */
 static bool conclude(job *j, kube_write *write, bool last_round)
 {
@@ -108,7 +116,7 @@ static bool conclude(job *j, kube_write *write, bool last_round)
     write->repeated = meets_conflict(write) && !last_round;
     if (write->repeated)
         return false;
-    if (reply->outcome != KUBE_NOT_FOUND || !j->writer->missing_is_done)
+    if (!j->writer->missing_is_done || !is_missing(write))
         note_failure(j, write, &failure);
     return true;
 }

@@ -17,8 +17,16 @@ struct kube_client {
 
 kube_caller kube_caller_of(flow_attempt *at, const kube_client *client);
 
+/* managedFields are half of an object, and only a write needs them. */
+typedef enum { KUBE_CONTENT, KUBE_WITH_MANAGERS } kube_detail;
+/* kube_get with managedFields. */
+bool kube_get_for_write(flow_attempt *at, kube_client *client, kube_ref ref, cJSON **object, flow_error *err);
+
 /* snapshot.c: those objects of `source`, as it was read within the last second, that `wanted` names. */
-cJSON *kube_recall(flow_attempt *at, kube_client *client, kube_ref source, kube_ref wanted, flow_error *err);
+cJSON *kube_recall(
+    flow_attempt *at, kube_client *client, kube_ref source, kube_ref wanted, kube_detail detail, flow_error *err);
+/* Reads those sources side by side that are not remembered yet. */
+void kube_recall_ahead(flow_attempt *at, kube_client *client, const kube_ref *sources, size_t count);
 void kube_forget_kind(kube_client *client, const char *kind);
 
 /* dry.c: the cluster's objects for `ref`, as the client's writes have left them. */

@@ -15,7 +15,8 @@ typedef struct kube_transfer {
     const kube_cluster *cluster; /* transfers of one cluster share connections */
     kube_lease *fence;           /* or NULL */
     flow_time patience;          /* for silence */
-    int notify;                  /* an eventfd, signalled when bytes arrive and at the end */
+    int notify;                  /* an eventfd, signalled at the end */
+    bool streaming;              /* and also whenever bytes arrive */
 
     /* Once stopped. Beside libcurl's own codes: OPERATION_TIMEDOUT for silence, FILESIZE_EXCEEDED past the reply limit,
      * and ABORTED_BY_CALLBACK if the fence or the caller ended it. */

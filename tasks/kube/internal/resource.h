@@ -10,6 +10,7 @@ typedef struct {
     bool optional; /* a cluster may lack it, so that a 404 for its list means that there are none */
 } kube_resource;
 
+kube_resource kube_built_in(kube_ref ref);
 /* Asks the cluster, which may be NULL, only about a kind that is not built in. */
 bool kube_resource_find(kube_caller caller, kube_ref ref, kube_resource *resource, flow_error *err);
 /* A transient error, as the kind's definition may be on its way. Returns false. */
@@ -27,6 +28,10 @@ bool kube_fetch(kube_caller caller, kube_ref ref, cJSON **object, flow_error *er
 /* A complete array of what `ref` names. `version`, unless NULL, is set to the list's, or to NULL for an unknown kind.
  */
 cJSON *kube_fetch_all(kube_caller caller, kube_ref ref, const char **version, flow_error *err);
+
+/* For each of some refs of built-in kinds, side by side: the array of what it names, or NULL if that
+ * failed or takes more than one page. */
+const cJSON **kube_fetch_ahead(kube_caller caller, const kube_ref *refs, size_t count);
 
 /* A list in progress: start with `ref` and `arena`. */
 typedef struct {
