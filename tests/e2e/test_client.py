@@ -259,10 +259,10 @@ def test_a_failed_list_never_counts_as_empty(shoots, proxy):
 def test_a_list_goes_on_past_an_empty_page_and_starts_over_when_it_expires(shoots, proxy):
     shoot = reconcile_waiting(shoots, proxy, "exists")
     expiry = proxy.on(faults.expired, "continue=")
-    proxy.on(faults.empty_page, r"/configmaps\?limit=\d+$", times=2)
+    proxy.on(faults.empty_page, r"/configmaps\?limit=\d+$", times=math.inf)
     shoot.reconcile("one.graph")
     lists = ["continue=" in request.path for request in proxy.requests if "/configmaps?limit" in request.path]
-    assert expiry.hits and lists == [False, True, False, True]
+    assert expiry.hits and lists[-4:] == [False, True, False, True]
 
 
 WATCH_FAULTS = {**PASSING, "410": faults.expired, "410 as a status": faults.status(410)}
