@@ -140,20 +140,18 @@ const char *expose_ingress(flow_arena *arena, const cJSON *service)
     return network_join(arena, host, reported ? (unsigned)JSON_INTEGER(json_first(ports), "port") : API_SERVER_PORT);
 }
 
-static bool node_usable(const cJSON *node)
-{
-    return !JSON_AT(node, "metadata", "deletionTimestamp") &&
-           text_equal(JSON_TEXT(kube_condition(node, "Ready"), "status"), "True");
-}
-
 const char *expose_node(const cJSON *nodes, const char *preferred)
 {
     const char *external = NULL;
     const char *internal = NULL;
     JSON_EACH (node, nodes) {
-        const cJSON *addresses = node_usable(node) ? JSON_AT(node, "status", "addresses") : NULL;
+        const cJSON *addresses = JSON_AT(node, "status", "addresses");
+        if (JSON_AT(node, "metadata", "deletionTimestamp"))
+            continue;
         if (preferred && json_find(addresses, "address", preferred))
             return preferred;
+        if (!text_equal(JSON_TEXT(kube_condition(node, "Ready"), "status"), "True"))
+            continue;
         external = text_or(external, JSON_TEXT(json_find(addresses, "type", "ExternalIP"), "address"));
         internal = text_or(internal, JSON_TEXT(json_find(addresses, "type", "InternalIP"), "address"));
     }

@@ -29,7 +29,8 @@ cJSON *expose_istio_objects(flow_arena *arena, const shoot *s, const cJSON *serv
 
 /* HOST:PORT of a Service's load balancer; NULL if it has none yet. */
 const char *expose_ingress(flow_arena *arena, const cJSON *service);
-/* The address of a ready Node: `preferred` (or NULL) if one still has it. NULL if there is none. */
+/* `preferred` (or NULL) while a Node has that address, ready or not: a reboot must not cut clients off for good. Else
+ * that of a ready Node, or NULL. */
 const char *expose_node(const cJSON *nodes, const char *preferred);
 
 #endif

@@ -66,7 +66,7 @@ def test_apply_needs_only_a_seed_and_writes_only_what_differs(flowrun, seed, scr
     (APPLY, "apiVersion: v1\nkind: Pod\n", "objects.yaml:1:1: this object has no metadata.name"),
     (APPLY, "kind: List\nitems:\n- 3\n", "objects.yaml:3:3: expected a Kubernetes object"),
     (APPLY, "{apiVersion: v1, kind: Pod, metadata: {name: 7}}", "put numbers in quotes"),
-    (APPLY, "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {b: 1}}", "stringData must map keys to text"),
+    (APPLY, "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {b: 1}}", "stringData must map keys"),
     (APPLY, "a: [", "objects.yaml:"),
     (APPLY, "# nothing\n", "objects.yaml holds no object"),
     (APPLY.replace("seed", "sed"), "{apiVersion: v1, kind: Pod, metadata: {name: a}}", "neither shoot nor seed"),

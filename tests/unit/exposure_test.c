@@ -76,14 +76,17 @@ static void reported_port_counts_only_where_it_must_be_ours(void **state)
     "{status: {conditions: [{type: Ready, status: '" ready "'}], addresses: [" addresses "]}}"
 #define INTERNAL(last) "{type: InternalIP, address: 192.0.2." #last "}"
 
-static void noted_node_is_kept_while_it_is_ready(void **state)
+static void noted_node_is_kept_while_it_exists(void **state)
 {
     const cJSON *nodes = fixture_json(*state,
         "[" NODE_WITH("False", INTERNAL(1)) "," NODE_WITH("True", INTERNAL(2)) "," NODE_WITH("True", INTERNAL(3)) "]");
     assert_string_equal(expose_node(nodes, NULL), "192.0.2.2");
     assert_string_equal(expose_node(nodes, "192.0.2.3"), "192.0.2.3");
-    assert_string_equal(expose_node(nodes, "192.0.2.1"), "192.0.2.2");
-    assert_null(expose_node(fixture_json(*state, "[" NODE_WITH("Unknown", INTERNAL(1)) "]"), "192.0.2.1"));
+    assert_string_equal(expose_node(nodes, "192.0.2.1"), "192.0.2.1");
+    assert_string_equal(expose_node(nodes, "192.0.2.9"), "192.0.2.2");
+    const char *leaving = "[{metadata: {deletionTimestamp: now}, status: {addresses: [" INTERNAL(1) "]}}]";
+    assert_null(expose_node(fixture_json(*state, leaving), "192.0.2.1"));
+    assert_null(expose_node(fixture_json(*state, "[" NODE_WITH("Unknown", INTERNAL(1)) "]"), NULL));
 
     json_add(*state, (cJSON *)nodes,
         ELEMENT(fixture_json(*state, NODE_WITH("True", "{type: ExternalIP, address: 198.51.100.1}"))));
@@ -195,7 +198,7 @@ int main(void)
         ARENA_TEST(ports_are_paired_by_name),
         ARENA_TEST(last_ingress_wins_and_its_name_before_its_ip),
         ARENA_TEST(reported_port_counts_only_where_it_must_be_ours),
-        ARENA_TEST(noted_node_is_kept_while_it_is_ready),
+        ARENA_TEST(noted_node_is_kept_while_it_exists),
         ARENA_TEST(istio_routes_every_name_of_the_shoot),
         ARENA_TEST(ipv6_shoot_knows_its_service_by_a_translated_address),
         ARENA_TEST(endpoints_are_of_the_service_family_and_never_loopback),
