@@ -83,10 +83,25 @@ static const char *storage_hint(flow_attempt *at, kube_client *seed)
                   : "etcd's volume is unbound: the seed has no default StorageClass; mark one as the default";
 }
 
+/* One member in a dead zone must not keep the API server from waking. A lone member serves only once it is rolled out.
+ */
+static const char *without_quorum(flow_arena *arena, const cJSON *sets, const void *user)
+{
+    int64_t members = JSON_INTEGER(json_first(sets), "spec", "replicas");
+    bool majority = members > 1 && 2 * JSON_INTEGER(json_first(sets), "status", "readyReplicas") > members;
+    return majority ? NULL : kube_rolled_out(arena, sets, user);
+}
+
 static bool wait_until_etcd_ready(flow_attempt *at, flow_error *err)
 {
     const shoot *s = shoot_of(at);
-    return kube_wait(at, s->seed, etcd_ref(s), KUBE_UNTIL(kube_rolled_out, .hint = storage_hint), err);
+    return kube_wait(at, s->seed, etcd_ref(s), KUBE_UNTIL(without_quorum, .hint = storage_hint), err);
+}
+
+static bool wait_until_members_are_ready(flow_attempt *at, flow_error *err)
+{
+    const shoot *s = shoot_of(at);
+    return kube_wait(at, s->seed, etcd_ref(s), KUBE_UNTIL(kube_rolled_out), err);
 }
 
 static bool hibernate_etcd(flow_attempt *at, flow_error *err)
@@ -107,11 +122,13 @@ static bool delete_etcd(flow_attempt *at, flow_error *err)
 const flow_function etcd_functions[] = {
     {"DeployEtcd", "Deploys etcd with a volume and mutual TLS: one member, or three for a highly available shoot.",
         deploy_etcd, .tags = TASK_ON_SHOOT},
-    {"WaitUntilEtcdReady", "Waits until every etcd member is ready.", wait_until_etcd_ready, .rerun = true,
+    {"WaitUntilEtcdReady", "Waits until most of etcd's members are ready.", wait_until_etcd_ready, .rerun = true,
         .tags = TASK_ON_SHOOT},
+    {"WaitUntilEtcdMembersAreReady", "Waits until every etcd member is current and ready.",
+        wait_until_members_are_ready, .rerun = true, .tags = TASK_ON_SHOOT},
     {"HibernateEtcd", "Scales etcd to zero and waits until its pods have ended. The volumes stay.", hibernate_etcd,
         .tags = TASK_ON_SHOOT},
     {"DeleteEtcd", "Stops etcd and deletes it with its volumes; only under `flowrun delete`.", delete_etcd,
-        .tags = TASK_ON_SHOOT},
+        .tags = TASK_ON_SHOOT | TASK_DELETES},
     {0},
 };

@@ -73,17 +73,10 @@ static bool delete_namespace(flow_attempt *at, flow_error *err)
     return kube_remove(at, s->seed, namespace_ref(s), err);
 }
 
-static const char *namespace_remains(flow_arena *arena, const cJSON *namespaces, const void *user)
-{
-    const cJSON *finalizers = kube_condition(json_first(namespaces), "NamespaceFinalizersRemaining");
-    bool held = text_equal(JSON_TEXT(finalizers, "status"), "True");
-    return text_or(held ? JSON_TEXT(finalizers, "message") : NULL, kube_gone(arena, namespaces, user));
-}
-
 static bool wait_until_namespace_is_deleted(flow_attempt *at, flow_error *err)
 {
     const shoot *s = shoot_of(at);
-    return kube_wait(at, s->seed, namespace_ref(s), KUBE_UNTIL(namespace_remains), err);
+    return kube_wait(at, s->seed, namespace_ref(s), KUBE_UNTIL(kube_gone), err);
 }
 
 const flow_function namespace_functions[] = {
@@ -94,7 +87,7 @@ const flow_function namespace_functions[] = {
     {"DeleteUnusedConfiguration", "Deletes hashed Secrets and ConfigMaps that no Deployment uses any more.",
         delete_unused_configuration, .tags = TASK_ON_SHOOT},
     {"DeleteNamespace", "Deletes the namespace with all that is left in it; only under `flowrun delete`.",
-        delete_namespace, .tags = TASK_ON_SHOOT},
+        delete_namespace, .tags = TASK_ON_SHOOT | TASK_DELETES},
     {"WaitUntilNamespaceIsDeleted", "Waits until the namespace is gone.", wait_until_namespace_is_deleted,
         .rerun = true, .tags = TASK_ON_SHOOT},
     {0},

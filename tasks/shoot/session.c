@@ -204,6 +204,8 @@ static bool prepare(shoot_session *session, const shoot_manifest *manifest, flow
         !check_guards(at, session, namespace, may_create, err) || !read_seed_version(at, s, err) ||
         !prepare_access(at, session, err) || (!is_dry(purpose) && !open_store(session, err)))
         return false;
+    if (!p->stored && !namespace && purpose == SHOOT_DELETE)
+        json_add(p->arena, session->messages, TEXT("the seed holds no such shoot"));
     session->sleep_cause = state.sleep.cause;
     session->sleep_since = state.sleep.since;
     session->run.facts = shoot_facts_of(s);
