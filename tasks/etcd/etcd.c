@@ -129,6 +129,6 @@ const flow_function etcd_functions[] = {
     {"HibernateEtcd", "Scales etcd to zero and waits until its pods have ended. The volumes stay.", hibernate_etcd,
         .tags = TASK_ON_SHOOT},
     {"DeleteEtcd", "Stops etcd and deletes it with its volumes; only under `flowrun delete`.", delete_etcd,
-        .tags = TASK_ON_SHOOT | TASK_DELETES},
+        .tags = TASK_ON_SHOOT},
     {0},
 };

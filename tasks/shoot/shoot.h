@@ -11,7 +11,6 @@ enum {
     TASK_NEEDS_SHOOT = 1 << 0,
     TASK_NEEDS_SEED = 1 << 1,
     TASK_PLANNABLE = 1 << 2, /* it acts only through the run's clients, so `plan` and `render` can run it */
-    TASK_DELETES = 1 << 3,   /* it destroys the shoot's data, so its graph is one for `flowrun delete` */
     TASK_ON_SHOOT = TASK_NEEDS_SHOOT | TASK_NEEDS_SEED | TASK_PLANNABLE,
 };
 
