@@ -37,18 +37,17 @@ static cJSON *dry_run(const void *graph, shoot_session *session, flow_arena *are
         NODE("unplanned", unplanned_tasks(arena, graph)));
 }
 
-static bool check_reconciles(const cli_context *cli, flow_error *err)
+static bool check_reconciles(const cli_context *cli, const flow_graph *graph, flow_error *err)
 {
-    shoot_purpose purpose;
-    return (cli_purpose_of_graph(cli, &purpose, err) && purpose == SHOOT_RECONCILE) ||
+    return (cli_purpose_of_graph(cli) == SHOOT_RECONCILE && cli_check_keeps_data(cli, graph, err)) ||
            flow_fail(err, FLOW_INVALID, "%s shows what a reconcile does, and %s is the graph of another command",
                cli->options.command->name, cli->options.graph);
 }
 
 cli_fleet *cli_dry_run(cli_context *cli, shoot_purpose purpose, const cJSON **results, flow_error *err)
 {
-    const flow_graph *graph = check_reconciles(cli, err) ? cli_load_graph(cli, err) : NULL;
-    cli_fleet *fleet = graph ? cli_fleet_find(cli, purpose, err) : NULL;
+    const flow_graph *graph = cli_load_graph(cli, err);
+    cli_fleet *fleet = graph && check_reconciles(cli, graph, err) ? cli_fleet_find(cli, purpose, err) : NULL;
     *results = fleet ? cli_collect(fleet, dry_run, graph) : NULL;
     return fleet;
 }

@@ -151,9 +151,8 @@ static bool add_graph(cli_context *cli, job *j, cJSON *objects, flow_error *err)
     bool wakes = cli_given(cli, FLAG_WAKE);
     if (text_equal(cli->options.graph, "-"))
         return flow_fail(err, FLOW_INVALID, "a Job's graph must be a file, not standard input");
-    shoot_purpose purpose;
-    const flow_graph *graph = cli_purpose_of_graph(cli, &purpose, err) ? cli_load_graph(cli, err) : NULL;
-    if (!graph)
+    const flow_graph *graph = cli_load_graph(cli, err);
+    if (!graph || !cli_check_keeps_data(cli, graph, err))
         return false;
 
     const char *path = cli->options.graph;

@@ -63,6 +63,21 @@ static void read_figures(flow_attempt *at, flow_store *store, cli_tally *run)
         cli_warn("%s: some metrics are missing: %s", run->shoot, err.message);
 }
 
+/* A graph of the user's may leave the control plane standing, and then it must stay on the list of stored shoots. */
+static bool forget_shoot(shoot_session *session, flow_error *err)
+{
+    const shoot *s = &session->shoot;
+    cJSON *namespace;
+    flow_attempt *at = shoot_session_attempt(session, FLOW_MINUTE);
+    if (!kube_get(at, s->seed, KUBE_REF(KUBE_NAMESPACE, NULL, s->ns), &namespace, err))
+        return false;
+    if (namespace)
+        return flow_fail(err, FLOW_PERMANENT,
+            "the graph has ended, but the namespace %s remains; `flowrun delete %s` finishes the deletion", s->ns,
+            session->label);
+    return shoot_session_forget(session, err);
+}
+
 static bool visit(void *user, const cli_member *member, shoot_session *session, flow_arena *arena, flow_error *err)
 {
     (void)arena;
@@ -78,7 +93,7 @@ static bool visit(void *user, const cli_member *member, shoot_session *session, 
         read_figures(shoot_session_attempt(session, AFTERWORD_TIMEOUT), session->run.store, run);
 
     bool deleted = done && work->fleet->command.purpose == SHOOT_DELETE && !session->run.only;
-    return deleted ? shoot_session_forget(session, err) : done;
+    return deleted ? forget_shoot(session, err) : done;
 }
 
 static void begin(void *user, const cli_member *member)
@@ -103,9 +118,23 @@ static const cJSON *find_unlisted(const cli_fleet *fleet)
     return unlisted;
 }
 
+/* These functions refuse by themselves, but only once the tasks before them have taken the shoot apart. */
+bool cli_check_keeps_data(const cli_context *cli, const flow_graph *graph, flow_error *err)
+{
+    for (size_t i = 0; i < flow_graph_size(graph); i++) {
+        const char *function = flow_graph_task(graph, i).function->name;
+        if (text_among(function, TEXTS("DeleteEtcd", "DeleteNamespace")))
+            return flow_fail(
+                err, FLOW_INVALID, "only \"flowrun delete\" runs %s, which uses %s", cli->options.graph, function);
+    }
+    return true;
+}
+
 bool cli_run_on_shoots(cli_context *cli, const flow_graph *graph, shoot_purpose purpose,
     bool (*confirm)(const cli_fleet *fleet, flow_error *err), flow_error *err)
 {
+    if (purpose != SHOOT_DELETE && !cli_check_keeps_data(cli, graph, err))
+        return false;
     cli_fleet *fleet = cli_check_outcome_files(cli, err) ? cli_fleet_find(cli, purpose, err) : NULL;
     if (!fleet || (confirm && !confirm(fleet, err)))
         return false;
@@ -122,14 +151,12 @@ bool cli_run_on_shoots(cli_context *cli, const flow_graph *graph, shoot_purpose 
     return cli_fleet_verdict(fleet, err);
 }
 
-bool cli_purpose_of_graph(const cli_context *cli, shoot_purpose *purpose, flow_error *err)
+shoot_purpose cli_purpose_of_graph(const cli_context *cli)
 {
     const char *name = basename(cli->options.graph);
-    *purpose = text_equal(name, "wake-up.graph")     ? SHOOT_WAKE
-               : text_equal(name, "hibernate.graph") ? SHOOT_HIBERNATE
-                                                     : SHOOT_RECONCILE;
-    return !text_equal(name, "delete.graph") ||
-           flow_fail(err, FLOW_INVALID, "only \"flowrun delete\" runs %s, as it asks first", name);
+    if (text_equal(name, "wake-up.graph"))
+        return SHOOT_WAKE;
+    return text_equal(name, "hibernate.graph") ? SHOOT_HIBERNATE : SHOOT_RECONCILE;
 }
 
 static bool load_and_run(cli_context *cli, shoot_purpose purpose, flow_error *err)
@@ -140,8 +167,7 @@ static bool load_and_run(cli_context *cli, shoot_purpose purpose, flow_error *er
 
 bool cli_reconcile(cli_context *cli, flow_error *err)
 {
-    shoot_purpose purpose;
-    return cli_purpose_of_graph(cli, &purpose, err) && load_and_run(cli, purpose, err);
+    return load_and_run(cli, cli_purpose_of_graph(cli), err);
 }
 
 bool cli_hibernate(cli_context *cli, flow_error *err)

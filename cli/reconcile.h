@@ -5,7 +5,10 @@
 #include "cli/fleet.h"
 
 /* What a graph given to reconcile or run is for, by its file's name. */
-bool cli_purpose_of_graph(const cli_context *cli, shoot_purpose *purpose, flow_error *err);
+shoot_purpose cli_purpose_of_graph(const cli_context *cli);
+
+/* Refuses a graph that deletes a shoot's data, for the commands other than delete. */
+bool cli_check_keeps_data(const cli_context *cli, const flow_graph *graph, flow_error *err);
 
 /* Finds the shoots, runs the graph on each, and reports. `confirm` may be NULL. */
 bool cli_run_on_shoots(cli_context *cli, const flow_graph *graph, shoot_purpose purpose,

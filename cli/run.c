@@ -103,6 +103,5 @@ bool cli_run(cli_context *cli, flow_error *err)
     if (!(tags & TASK_NEEDS_SHOOT) && !cli->options.words[0] && !cli_given(cli, FLAG_SHOOT) &&
         !cli_given(cli, FLAG_ALL))
         return run_alone(cli, graph, tags & TASK_NEEDS_SEED, err);
-    shoot_purpose purpose;
-    return cli_purpose_of_graph(cli, &purpose, err) && cli_run_on_shoots(cli, graph, purpose, NULL, err);
+    return cli_run_on_shoots(cli, graph, cli_purpose_of_graph(cli), NULL, err);
 }

@@ -135,9 +135,16 @@ def test_only_delete_follows_a_tombstone(sleeper, proxy, tmp_path):
     assert not sleeper.seed.get("namespaces", sleeper.technical_id)
 
 
-def test_only_delete_may_remove_the_data(sleeper):
+def test_a_shoot_is_forgotten_only_once_its_namespace_is_gone(sleeper, tmp_path):
+    (tmp_path / "idle.graph").write_text("task idle: Noop\n")
+    assert "remains" in sleeper.run("delete", "--graph", tmp_path / "idle.graph", code=1).stderr
+    assert sleeper.seed.within("flowrun-system").get("secrets", sleeper.technical_id)
+
+
+def test_only_delete_may_remove_the_data(sleeper, tmp_path):
     add_volume(sleeper)
-    sleeper.reconcile("delete.graph", code=None)
+    (tmp_path / "mine.graph").write_text("include <delete.graph>\n")
+    assert "uses DeleteEtcd" in sleeper.reconcile(tmp_path / "mine.graph", code=2).stderr
     assert "deletionTimestamp" not in sleeper.seed.get("namespaces", sleeper.technical_id)["metadata"]
     assert "deletionTimestamp" not in sleeper.seed.get("persistentvolumeclaims", "data-etcd-main-0")["metadata"]
 
