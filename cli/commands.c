@@ -96,7 +96,7 @@ const cli_command cli_commands[] = {
         "your own travels in a ConfigMap.",
         {{"Reconcile every five minutes", "flowrun jobs --image registry.example.com/flowrun | kubectl apply -f -"},
             {"Wake a shoot from inside the seed",
-                "flowrun jobs --image registry.example.com/flowrun --wake demo | kubectl create -f -"}},
+                "flowrun jobs --image registry.example.com/flowrun --wake demo | kubectl apply -f -"}},
         OPERANDS_OPTIONAL_GRAPH, NULL, F(IMAGE) | F(SCHEDULE) | F(WAKE) | F(SHARDS) | F(NAMESPACE) | F(OUTPUT_OBJECTS),
         F(IMAGE), .run = cli_jobs},
     {"completion", NULL, "SHELL", "Print a completion script", "Prints the completion script for bash or zsh.",

@@ -72,3 +72,16 @@ const char *cli_flag_choices(flow_arena *arena, const cli_flag *flag)
         flow_appendf(&list, "%s%s", choice == flag->choices ? "" : choice[1] ? ", " : " or ", *choice);
     return list.text;
 }
+
+const char *cli_flag_explained(flow_arena *arena, const cli_flag *flag)
+{
+    flow_buffer text = {.arena = arena};
+    flow_appendf(&text, "%s", flag->help);
+    if (flag->choices)
+        flow_appendf(&text, ": %s.", cli_flag_choices(arena, flag));
+    if (flag->fallback)
+        flow_appendf(&text, " The default is %s.", flag->fallback);
+    if (flag->repeats)
+        flow_appendf(&text, " May be repeated.");
+    return text.text;
+}

@@ -85,4 +85,7 @@ extern const cli_flag cli_flags[FLAG_COUNT];
 /* "text, dot or mermaid" */
 const char *cli_flag_choices(flow_arena *arena, const cli_flag *flag);
 
+/* Its help, with its choices, its default, and whether it repeats. */
+const char *cli_flag_explained(flow_arena *arena, const cli_flag *flag);
+
 #endif

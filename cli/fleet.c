@@ -166,21 +166,25 @@ bool cli_fleet_verdict(const cli_fleet *fleet, flow_error *err)
 {
     flow_buffer causes = {.arena = fleet->cli->arena};
     const cli_member *last = NULL;
-    size_t failed = 0;
+    const char *interruption = flow_cancel_reason(fleet->cli->cancel);
+    size_t failed = 0, own_causes = 0;
     for (size_t i = 0; i < fleet->count; i++) {
         if (!fleet->members[i].error)
             continue;
         last = &fleet->members[i];
         cli_exit_with(fleet->cli, cli_exit_code_of(last->error_kind));
-        if (++failed <= MOST_CAUSES)
+        failed++;
+        if (!(interruption && last->error_kind == FLOW_CANCELLED) && ++own_causes <= MOST_CAUSES)
             flow_appendf(&causes, "\n  %s", cause_of(fleet, last));
     }
     if (!last)
         return true;
     if (fleet->single)
         return flow_fail(err, last->error_kind, "%s", cause_of(fleet, last));
+    if (interruption)
+        flow_appendf(&causes, "\n  %s", interruption);
     return flow_fail(err, last->error_kind, "%zu of %s did not succeed%s:%s", failed,
-        cli_count(causes.arena, fleet->count, "shoot"), failed > MOST_CAUSES ? ", among them" : "", causes.text);
+        cli_count(causes.arena, fleet->count, "shoot"), own_causes > MOST_CAUSES ? ", among them" : "", causes.text);
 }
 
 shoot_session *cli_inspect_one(cli_context *cli, flow_error *err)

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -16,6 +17,15 @@ static void occupy_closed_streams(void)
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
         if (fcntl(stream, F_GETFD) < 0)
             open("/dev/null", O_RDONLY);
+}
+
+/* By default each thread gets a heap of its own, which grows by a system call for every few pages. */
+static void tune_allocator(void)
+{
+#ifdef __GLIBC__
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_TOP_PAD, 1 << 20);
+#endif
 }
 
 static bool run_command(cli_context *cli, int argc, const flow_function *functions, flow_error *err)
@@ -62,6 +72,7 @@ static void finish_output(cli_context *cli)
 
 int flowrun_main(int argc, char **argv, const flow_function *functions)
 {
+    tune_allocator();
     occupy_closed_streams();
     cli_signals_install();
     cli_context cli = {.arena = flow_arena_new(), .argv = argv};

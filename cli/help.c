@@ -20,19 +20,6 @@ static void print_overview(void)
     cli_print_wrapped(0, "Run \"flowrun COMMAND --help\" for a command's flags and examples.");
 }
 
-static const char *explain(flow_arena *arena, const cli_flag *flag)
-{
-    flow_buffer text = {.arena = arena};
-    flow_appendf(&text, "%s", flag->help);
-    if (flag->choices)
-        flow_appendf(&text, ": %s.", cli_flag_choices(arena, flag));
-    if (flag->fallback)
-        flow_appendf(&text, " The default is %s.", flag->fallback);
-    if (flag->repeats)
-        flow_appendf(&text, " May be repeated.");
-    return text.text;
-}
-
 static void print_flag(flow_arena *arena, const cli_flag *flag)
 {
     flow_buffer label = {.arena = arena};
@@ -43,7 +30,7 @@ static void print_flag(flow_arena *arena, const cli_flag *flag)
     size_t column = beside ? FLAG_COLUMN : NARROW_FLAG_COLUMN;
     cli_print(stdout, STYLE_CYAN, "%s", label.text);
     cli_print(stdout, STYLE_PLAIN, "%s%*s", beside ? "" : "\n", (int)(beside ? column - label.size : column), "");
-    cli_print_wrapped(column, explain(arena, flag));
+    cli_print_wrapped(column, cli_flag_explained(arena, flag));
 }
 
 static void print_flags(flow_arena *arena, cli_flag_set flags)

@@ -11,6 +11,8 @@
 #define TICK (100 * FLOW_MILLISECOND)
 enum { WRITES_PER_TICK = 256, FULL_BUFFER = 64 * 1024 };
 
+enum { MOST_NAMED = 10 };
+
 struct cli_progress {
     const flow_graph *graph;
     const cli_view *view;
@@ -134,6 +136,19 @@ static void observe(void *pointer, const flow_event *event)
     leave(from->progress);
 }
 
+/* The error tells of the first failure only. */
+static void name_failed_tasks(const cli_tally *tally, flow_error *err)
+{
+    size_t failed = tally->ends[FLOW_STATE_FAILED], named = 0;
+    flow_fail(err, err->kind, "%s\n%zu tasks failed", err->message, failed);
+    for (size_t i = 0; named < failed && named < MOST_NAMED; i++)
+        if (tally->tasks[i].state == FLOW_STATE_FAILED)
+            flow_fail(
+                err, err->kind, "%s%s %s", err->message, named++ ? "," : ":", flow_graph_task(tally->graph, i).name);
+    if (named < failed)
+        flow_fail(err, err->kind, "%s, ...", err->message);
+}
+
 bool cli_progress_run(cli_progress *progress, size_t run, flow_run_options options, const cJSON *notes, flow_error *err)
 {
     observer from = {progress, cli_progress_tally(progress, run)};
@@ -145,6 +160,8 @@ bool cli_progress_run(cli_progress *progress, size_t run, flow_run_options optio
         return true;
     if (from.tally->ended_tasks && err->kind != FLOW_CANCELLED)
         err->kind = FLOW_PERMANENT; /* the other kinds would promise that nothing was changed */
+    if (from.tally->ends[FLOW_STATE_FAILED] > 1)
+        name_failed_tasks(from.tally, err);
     return false;
 }
 

@@ -42,10 +42,12 @@ static void add_times(flow_buffer *line, const flow_event *event)
 }
 
 /* A fleet's log holds only what is out of the ordinary. */
-static bool is_shown(const cli_screen *screen, const flow_event *event)
+static bool is_shown(const cli_screen *screen, const cli_tally *run, const flow_event *event)
 {
-    if (screen->quiet || screen->verbose)
-        return !screen->quiet;
+    if (screen->quiet)
+        return event->kind == FLOW_EVENT_TASK && cli_shows_detail(screen, run, event);
+    if (screen->verbose)
+        return true;
     if (event->kind != FLOW_EVENT_TASK)
         return screen->single || event->kind != FLOW_EVENT_WAITING;
     if (screen->single)
@@ -58,7 +60,7 @@ static void show_event(cli_screen *screen, const cli_tally *run, const flow_even
     static const char *const words[] = {
         [FLOW_EVENT_CHANGED] = "changed", [FLOW_EVENT_WAITING] = "waiting", [FLOW_EVENT_NOTE] = "note"};
     flow_buffer *line = &screen->text;
-    if (!is_shown(screen, event))
+    if (!is_shown(screen, run, event))
         return;
     begin_line(screen, event->kind == FLOW_EVENT_TASK ? flow_state_name(event->state) : words[event->kind]);
     if (!screen->single) {

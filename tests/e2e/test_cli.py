@@ -117,6 +117,13 @@ def test_quiet_shows_only_the_error(flowrun):
     assert [event["event"] for event in flowrun("run", "diamond.graph", "-q", "-o", "json").events] == ["run"]
 
 
+def test_even_a_quiet_run_tells_of_every_failure(flowrun):
+    graph = "task a: Exec\n  command = exit 4\ntask b: Exec\n  after = a\n  on = finish\n  command = exit 5"
+    other, *error = flowrun("run", "-", "-q", input=graph, code=1).stderr.splitlines()
+    assert re.fullmatch(r"\S+ failed +b after \S+: exit status 5", other)
+    assert error == ["error: task a: exit status 4", "2 tasks failed: a, b"]
+
+
 def test_json_events_have_their_members(flowrun):
     events = flowrun("run", "flaky.graph", "--output=json", code=1).events
     shapes = {(event["event"], event.get("state")): set(event) - {"event", "state", "time"} for event in events}

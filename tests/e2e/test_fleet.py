@@ -167,6 +167,7 @@ def test_a_signal_stops_a_fleet_and_frees_its_leases(flowrun, shoots, seed, tmp_
     until(lambda: running.so_far().stdout.count('"running"') == 2)
     result = running.kill(signal.SIGTERM)
     assert result.code == 143 and list(results(result).values()) == ["cancelled"] * 3
+    assert result.stderr == "error: 3 of 3 shoots did not succeed:\n  interrupted by SIGTERM\n"
     assert not seed.get("namespaces", fleet[2].technical_id)
     assert not seed.within(STATE_NAMESPACE).get("leases", fleet[0].technical_id)["spec"].get("holderIdentity")
 
