@@ -21,7 +21,7 @@ static bool read_live(flow_attempt *at, apiserver_values *values, flow_error *er
         !kube_get(at, s->seed, apiserver_ref(s), &deployment, err))
         return false;
     values->live = deployment;
-    values->cluster_ip = JSON_TEXT(service, "spec", "clusterIP");
+    values->service = service;
     values->tokens = tokens_of(flow_arena_of(at), s->spec, tokens);
     return true;
 }

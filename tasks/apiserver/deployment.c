@@ -5,7 +5,10 @@
 #include "tasks/apiserver/vpn.h"
 #include "tasks/base/network.h"
 #include "tasks/base/yaml.h"
+#include "tasks/shoot/expose_objects.h"
 #include "tasks/shoot/notes.h"
+
+#include <inttypes.h>
 
 #define ETCD_CLIENT "etcd-client"
 #define AGGREGATOR "kube-aggregator"
@@ -77,7 +80,8 @@ static void add_serving(apiserver_pod *pod, const apiserver_values *values)
     pod_flag(pod, "http2-max-streams-per-connection", "1000");
     pod_flag(pod, "livez-grace-period", "1m");
     pod_flag(pod, "profiling", "false");
-    pod_duration(pod, "shutdown-delay-duration", s->settings->api_server.shutdown_delay);
+    pod_flag(pod, "shutdown-delay-duration",
+        flow_format(arena, "%" PRId64 "ms", s->settings->api_server.shutdown_delay / FLOW_MILLISECOND));
     pod_flag(pod, "shutdown-send-retry-after", "true"); /* or open watches keep an old pod until it is killed */
     pod_option(pod, "tls-cipher-suites", json_build(arena, STRS(NULL, cipher_suites)));
     pod_mount_leaf(
@@ -88,11 +92,8 @@ static void add_sni(apiserver_pod *pod, const apiserver_values *values)
 {
     flow_arena *arena = pod->arena;
     const shoot_spec *spec = pod->s->spec;
-    if (spec->uses_dns && values->cluster_ip) {
-        bool translated = network_is_ipv6(spec->services) && !network_is_ipv6(values->cluster_ip);
-        pod_flag(
-            pod, "advertise-address", flow_format(arena, "%s%s", translated ? "64:ff9b:1::" : "", values->cluster_ip));
-    }
+    if (spec->uses_dns && values->service)
+        pod_flag(pod, "advertise-address", expose_sni_ip(arena, pod->s, values->service));
     if (values->wildcard) {
         pod_secret(pod, "wildcard-certificate",
             JSON(arena, STR("tls.crt", kube_secret_text(arena, values->wildcard, "tls.crt")),

@@ -20,10 +20,10 @@ const apiserver_leaf *apiserver_leaves(flow_arena *arena, const shoot *s, const 
 /* What was read from the seed, or made because it was not there. */
 typedef struct {
     const char *image, *vpn_image;
-    const cJSON *live;      /* the Deployment, or NULL */
-    const char *cluster_ip; /* of its Service, or NULL */
-    const cJSON *secrets;   /* an array of the leaves and their CAs */
-    const cJSON *wildcard;  /* the seed's wildcard certificate, or NULL */
+    const cJSON *live;     /* the Deployment, or NULL */
+    const cJSON *service;  /* or NULL */
+    const cJSON *secrets;  /* an array of the leaves and their CAs */
+    const cJSON *wildcard; /* the seed's wildcard certificate, or NULL */
     static_tokens tokens;
     shoot_key signing_key, encryption_key;
     encrypted_resources encrypted;

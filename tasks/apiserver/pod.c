@@ -2,8 +2,6 @@
 
 #include "tasks/apiserver/list.h"
 
-#include <inttypes.h>
-
 apiserver_pod pod_new(flow_arena *arena, const shoot *s)
 {
     return (apiserver_pod){.arena = arena,
@@ -28,17 +26,6 @@ void pod_option(apiserver_pod *pod, const char *name, const cJSON *value)
         pod_flag(pod, name, list_join(pod->arena, value));
     else if (value)
         pod_flag(pod, name, json_text(value) ? json_text(value) : json_print(pod->arena, value));
-}
-
-void pod_duration(apiserver_pod *pod, const char *name, flow_time duration)
-{
-    flow_buffer value = {.arena = pod->arena};
-    if (duration >= FLOW_HOUR)
-        flow_appendf(&value, "%" PRId64 "h", duration / FLOW_HOUR);
-    if (duration >= FLOW_MINUTE)
-        flow_appendf(&value, "%" PRId64 "m", duration % FLOW_HOUR / FLOW_MINUTE);
-    flow_appendf(&value, "%" PRId64 "s", duration % FLOW_MINUTE / FLOW_SECOND);
-    pod_flag(pod, name, value.text);
 }
 
 static void add_hashed(apiserver_pod *pod, kube_ref ref, const cJSON *data, const char *folder)

@@ -20,8 +20,6 @@ apiserver_pod pod_new(flow_arena *arena, const shoot *s);
 void pod_flag(apiserver_pod *pod, const char *name, const char *value);
 /* The same for a JSON string, number or boolean, or an array of strings, which becomes a comma list unless empty. */
 void pod_option(apiserver_pod *pod, const char *name, const cJSON *value);
-/* In whole seconds, as Go writes it: "1h0m0s". */
-void pod_duration(apiserver_pod *pod, const char *name, flow_time duration);
 
 /* Each adds an object that is named after its data, which is given as plain text, and mounts it at `folder`. */
 void pod_config_map(apiserver_pod *pod, const char *name, const cJSON *data, const char *folder);

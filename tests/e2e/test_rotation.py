@@ -1,6 +1,5 @@
 """One shoot's keys through their life. The tests build on each other, as each rollout takes seconds."""
 import base64
-import subprocess
 import time
 from datetime import datetime
 
@@ -8,7 +7,7 @@ import pytest
 import yaml
 from cryptography import x509
 
-from harness import ApiError, clock, faults, until
+from harness import ApiError, clock, etcd, faults, until
 
 ENCRYPTION_KEY, SIGNING_KEY = "kube-apiserver-etcd-encryption-key", "service-account-key"
 OPERATION = "gardener.cloud/operation"
@@ -62,16 +61,9 @@ def configured_keys(shoot):
     return [key["name"] for key in configuration["resources"][0]["providers"][0]["aescbc"]["keys"]]
 
 
-def stored_with(shoot, sandbox, prefix):
+def stored_with(shoot, prefix):
     """The keys with which etcd holds the objects under the prefix; "plain" for none."""
-    ca = shoot.authority("ca-etcd")
-    address = shoot.seed.get("pods", "etcd-main-0")["status"]["podIP"]
-    client = ca.issue("test").save(shoot.folder / "etcd-client.pem")
-    listing = subprocess.run(
-        [sandbox / "bin/etcdctl", f"--endpoints=https://{address}:2379", f"--cert={client}", f"--key={client}",
-         "--insecure-skip-tls-verify", "get", "--prefix", f"/registry/{prefix}/", "--write-out=json"],
-        capture_output=True, check=True).stdout
-    values = [base64.b64decode(entry["value"]) for entry in yaml.load(listing, yaml.CSafeLoader)["kvs"]]
+    values = etcd.read(shoot, f"{prefix}/")
     return {value.split(b":")[4].decode() if value.startswith(b"k8s:enc:aescbc:") else "plain" for value in values}
 
 
@@ -80,9 +72,9 @@ def accepted(api, token):
                        {"spec": {"token": token}})["status"].get("authenticated", False)
 
 
-def can_write(api, kind, name):
+def can_write(api, kind, name, namespace="default"):
     try:
-        return api.patch(kind, f"{name}?dryRun=All", {})
+        return api.within(namespace).patch(kind, f"{name}?dryRun=All", {})
     except ApiError:
         return False
 
@@ -129,13 +121,13 @@ def test_plan_shows_a_rotation_and_starts_none(shoot):
     assert phases(shoot, ENCRYPTION_KEY) == phases(shoot, SIGNING_KEY) == {"1": None}
 
 
-def test_the_new_key_writes_only_once_every_server_has_it(shoot, sandbox, proxy):
+def test_the_new_key_writes_only_once_every_server_has_it(shoot, proxy):
     encrypt(shoot, "configmaps", "widgets.example.org")
     proxy.on(faults.kill(shoot.flowrun, landed=False), f"/secrets/{ENCRYPTION_KEY}-2", method="PATCH")
     shoot.reconcile("--kubeconfig", proxy.kubeconfig, code=-9)
     assert configured_keys(shoot) == ["key1", "key2"] and len(shoot.seed.list("pods", "role=apiserver")) == 1
     assert phases(shoot, ENCRYPTION_KEY) == {"1": None, "2": "Preparing"}
-    assert stored_with(shoot, sandbox, "secrets") == {"key1"}
+    assert stored_with(shoot, "secrets") == {"key1"}
     assert_data_reads_back(shoot.api)
 
 
@@ -153,12 +145,26 @@ def test_a_refused_rewrite_keeps_the_old_key_even_if_completion_is_asked(shoot):
     until(lambda: can_write(api, "configmaps", "precious"), what="the policy to lapse")
 
 
-def test_start_rests_at_prepared_with_everything_under_the_new_key(shoot, sandbox, tokens):
+def test_a_secret_whose_namespace_was_forced_away_keeps_the_old_key(shoot):
+    api = shoot.api
+    api.apply({"kind": "Namespace", "metadata": {"name": "stuck"}})
+    api.within("stuck").apply({"kind": "Secret", "metadata": {"name": "orphan", "finalizers": ["example.org/hold"]}})
+    api.delete("namespaces", "stuck")
+    api.request("PUT", api.path("namespaces", "stuck/finalize"), {"metadata": {"name": "stuck"}, "spec": {}})
+    api.delete("namespaces", "stuck")
+    until(lambda: not can_write(api, "secrets", "orphan", "stuck"), what="the namespace to go")
+
+    assert "stuck" in shoot.reconcile(shoot.folder / "keys.graph", code=1).stderr
+    assert phases(shoot, ENCRYPTION_KEY) == {"1": None, "2": "Preparing"}
+    api.apply({"kind": "Namespace", "metadata": {"name": "stuck"}})
+
+
+def test_start_rests_at_prepared_with_everything_under_the_new_key(shoot, tokens):
     shoot.annotate(OPERATION, "rotate-credentials-start")
     shoot.reconcile()
     assert phases(shoot, ENCRYPTION_KEY) == phases(shoot, SIGNING_KEY) == {"1": None, "2": "Prepared"}
     for prefix in ("secrets", "configmaps", "example.org/widgets"):
-        assert stored_with(shoot, sandbox, prefix) == {"key2"}
+        assert stored_with(shoot, prefix) == {"key2"}
     api = shoot.api
     assert_data_reads_back(api)
     assert accepted(api, tokens["bound"]) and accepted(api, tokens["legacy"])
@@ -169,13 +175,13 @@ def test_start_rests_at_prepared_with_everything_under_the_new_key(shoot, sandbo
     assert secret_versions(shoot) == before
 
 
-def test_complete_drops_the_old_keys_and_renews_token_secrets(shoot, sandbox, tokens):
+def test_complete_drops_the_old_keys_and_renews_token_secrets(shoot, tokens):
     old_key = shoot.seed.secret(f"{ENCRYPTION_KEY}-1")["secret"]
     shoot.annotate(OPERATION, "rotate-credentials-complete")
     encrypt(shoot, "widgets.example.org")
     shoot.reconcile()
     assert phases(shoot, ENCRYPTION_KEY) == phases(shoot, SIGNING_KEY) == {"2": "Completed"}
-    assert configured_keys(shoot) == ["key2"] and stored_with(shoot, sandbox, "configmaps") == {"plain"}
+    assert configured_keys(shoot) == ["key2"] and stored_with(shoot, "configmaps") == {"plain"}
     assert not [name for name in shoot.seed.names("secrets") if old_key in b"".join(shoot.seed.secret(name).values())]
 
     api = shoot.api
@@ -190,7 +196,7 @@ def test_complete_drops_the_old_keys_and_renews_token_secrets(shoot, sandbox, to
 
 
 @pytest.mark.campaign
-def test_a_second_rotation_with_two_servers_refuses_no_read_or_write(shoot, sandbox):
+def test_a_second_rotation_with_two_servers_refuses_no_read_or_write(shoot):
     shoot.settings["apiServer"]["shutdownDelay"] = "5s"
     shoot.reconcile()
     shoot.seed.patch("deployments", "kube-apiserver", {"spec": {"replicas": 2}})
@@ -206,5 +212,13 @@ def test_a_second_rotation_with_two_servers_refuses_no_read_or_write(shoot, sand
             time.sleep(0.2)
         running.finish()
     assert phases(shoot, ENCRYPTION_KEY) == {"3": "Completed"} and phases(shoot, SIGNING_KEY) == {"2": "Completed"}
-    assert stored_with(shoot, sandbox, "secrets") == {"key3"}
+    assert stored_with(shoot, "secrets") == {"key3"}
     assert_data_reads_back(api)
+
+
+def test_hibernation_notes_a_version_that_ran_unseen(shoot):
+    note = "flowrun/kubernetes-version"
+    shoot.seed.patch("namespaces", shoot.technical_id, {"metadata": {"annotations": {note: None}}})
+    shoot.run("hibernate")
+    noted = shoot.seed.get("namespaces", shoot.technical_id)["metadata"]["annotations"][note]
+    assert noted == shoot.manifest["spec"]["kubernetes"]["version"]

@@ -124,9 +124,9 @@ static void an_ipv6_shoot_advertises_a_translated_address(void **state)
     const shoot *s = test_shoot(arena, "spec: {dns: {domain: demo.example.org}, networking: {services: 'fd00::/112'}}",
         "domains: {internal: example.net}");
     apiserver_values values = test_values(arena, s);
-    values.cluster_ip = "10.0.0.9";
+    values.service = fixture_json(arena, "spec: {clusterIP: 10.0.0.9}");
     apiserver_pod pod = apiserver_pod_of(arena, s, &values);
-    assert_string_equal(flag(&pod, "advertise-address"), "64:ff9b:1::10.0.0.9");
+    assert_string_equal(flag(&pod, "advertise-address"), "64:ff9b:1::a00:9");
 }
 
 static void a_workerless_shoot_serves_no_workload_api_unless_asked(void **state)

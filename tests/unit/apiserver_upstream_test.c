@@ -99,7 +99,7 @@ static void sni_config(void **state)
         const shoot *s = shoot_with_dns(arena, JSON_AT(item, "input"));
         const char *wildcard = JSON_TEXT(item, "input", "wildcardSecretName");
         apiserver_values values = test_values(arena, s);
-        values.cluster_ip = JSON_TEXT(item, "input", "apiServerClusterIP");
+        values.service = JSON(arena, OBJ("spec", STR("clusterIP", JSON_TEXT(item, "input", "apiServerClusterIP"))));
         values.wildcard = wildcard ? test_secret(arena, wildcard) : NULL;
         apiserver_pod pod = apiserver_pod_of(arena, s, &values);
 
