@@ -1,5 +1,7 @@
 #include "cli/characters.h"
 
+#include "flow/source.h"
+
 #include <locale.h>
 #include <pthread.h>
 #include <stdint.h>
@@ -15,19 +17,10 @@ typedef struct {
 
 static character decode(const char *text)
 {
-    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
-    if (bytes[0] < 0x80)
-        return (character){bytes[0], 1};
-    size_t size = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
-    uint32_t code = bytes[0] & (0xffU >> size);
-    for (size_t i = 1; i < size; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return (character){STRAY, 1};
-        code = code << 6 | (bytes[i] & 0x3fU);
-    }
-    bool valid = bytes[0] >= 0xc0 && code >= least[size] && code < STRAY && (code < 0xd800 || code > 0xdfff);
-    return valid ? (character){code, size} : (character){STRAY, 1};
+    character next = {(unsigned char)*text, 1};
+    if (next.code >= 0x80)
+        next.size = flow_utf8_decode(text, &next.code);
+    return next.size ? next : (character){STRAY, 1};
 }
 
 static bool is_unprintable(uint32_t code)

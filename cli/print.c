@@ -103,21 +103,12 @@ void cli_append(flow_buffer *buffer, FILE *stream, cli_style style, const char *
         flow_appendf(buffer, "\033[0m");
 }
 
-char *cli_vformat(flow_arena *arena, const char *format, va_list arguments)
-{
-    char *text;
-    if (vasprintf(&text, format, arguments) < 0)
-        abort();
-    flow_defer(arena, free, text);
-    return text;
-}
-
 void cli_print(FILE *stream, cli_style style, const char *format, ...)
 {
     flow_buffer text = {.arena = flow_arena_new()};
     va_list arguments;
     va_start(arguments, format);
-    cli_append(&text, stream, style, cli_vformat(text.arena, format, arguments));
+    cli_append(&text, stream, style, flow_vformat(text.arena, format, arguments));
     va_end(arguments);
     emit(stream, text.text, text.size, false);
     flow_arena_free(text.arena);
@@ -129,7 +120,7 @@ void cli_warn(const char *format, ...)
     cli_append(&text, stderr, STYLE_YELLOW, "warning: ");
     va_list arguments;
     va_start(arguments, format);
-    cli_append_escaped(&text, cli_vformat(text.arena, format, arguments));
+    cli_append_escaped(&text, flow_vformat(text.arena, format, arguments));
     va_end(arguments);
     flow_append(&text, "\n", 1);
     cli_write(stderr, text.text, text.size);

@@ -5,7 +5,6 @@
 
 #include "cli/characters.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 typedef enum { STYLE_PLAIN, STYLE_BOLD, STYLE_DIM, STYLE_RED, STYLE_GREEN, STYLE_YELLOW, STYLE_CYAN } cli_style;
@@ -36,8 +35,6 @@ void cli_append(flow_buffer *buffer, FILE *stream, cli_style style, const char *
 /* Prints a paragraph to stdout, broken at spaces to fit the terminal. The cursor is at `indent`, as later lines will
  * be. */
 void cli_print_wrapped(size_t indent, const char *text);
-
-char *cli_vformat(flow_arena *arena, const char *format, va_list arguments) FLOW_PRINTF(2, 0);
 
 /* "1 task", "2 tasks". */
 const char *cli_count(flow_arena *arena, size_t count, const char *noun);

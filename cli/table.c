@@ -32,7 +32,7 @@ void cli_table_cell(cli_table *table, cli_style style, const char *format, ...)
     cell *added = FLOW_NEW(table->arena, cell, 1);
     va_list arguments;
     va_start(arguments, format);
-    *added = (cell){cli_one_line(table->arena, cli_vformat(table->arena, format, arguments)), style, NULL};
+    *added = (cell){cli_one_line(table->arena, flow_vformat(table->arena, format, arguments)), style, NULL};
     va_end(arguments);
     *table->end = added;
     table->end = &added->next;
