@@ -28,8 +28,9 @@ def mask(shoot: Shoot, text: str) -> str:
 
 def _essence(item: Object) -> Object:
     metadata = item["metadata"]
+    # These count changes, or tell a key that was once rotated in from the first one.
     annotations = {key: value for key, value in metadata.get("annotations", {}).items()
-                   if not re.match(r"(deployment|deprecated\.daemonset)\.|flowrun/rotation-phase", key)}
+                   if not re.match(r"(deployment|deprecated\.daemonset)\.|flowrun/(rotation-phase|populated)", key)}
     essence: Object = {**item, "metadata": {"labels": metadata.get("labels"), "annotations": annotations}}
     essence.pop("status", None)
     if item["kind"] == "Secret":
