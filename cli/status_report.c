@@ -3,6 +3,7 @@
 #include "tasks/base/text.h"
 #include "tasks/proxy/pools.h"
 #include "tasks/shoot/access.h"
+#include "tasks/shoot/guards.h"
 #include "tasks/shoot/keys.h"
 #include "tasks/shoot/notes.h"
 #include "tasks/shoot/workload.h"
@@ -85,6 +86,18 @@ static bool add_expiry(flow_attempt *at, report *r, flow_error *err)
     if (expiry && expiry < flow_wall_clock() && !r->s->hibernated)
         json_add(r->arena, r->problems, TEXT(flow_format(r->arena, "the certificate in Secret %s has expired", name)));
     return secrets != NULL;
+}
+
+/* A refused run leaves no record, so nothing else would show that the shoot is no longer reconciled. */
+static bool add_refusal(flow_attempt *at, report *r, flow_error *err)
+{
+    cJSON *namespace;
+    if (!kube_get(at, r->s->seed, KUBE_REF(KUBE_NAMESPACE, NULL, r->s->ns), &namespace, err))
+        return false;
+    if (r->s->deleting || shoot_guard_continuity(at, namespace, false, err))
+        return true;
+    json_add(r->arena, r->problems, TEXT(flow_format(r->arena, "a reconcile is refused: %s", err->message)));
+    return err->kind == FLOW_INVALID;
 }
 
 static cJSON *resumable_tasks(const report *r, const flow_record *record)
@@ -177,7 +190,7 @@ cJSON *status_report(const void *user, shoot_session *session, flow_arena *arena
     flow_attempt *at = shoot_session_attempt(session, cli_request_timeout(user));
     if (r.s->deleting)
         json_add(arena, r.problems, TEXT("its deletion has begun and is not finished"));
-    if (!add_notes(at, &r, err) || !add_workloads(at, &r, err) || !add_expiry(at, &r, err))
+    if (!add_notes(at, &r, err) || !add_workloads(at, &r, err) || !add_expiry(at, &r, err) || !add_refusal(at, &r, err))
         return NULL;
     add_last_run(&r);
     ask_the_shoot(&r);

@@ -84,12 +84,14 @@ static bool guard_workers(const cJSON *secrets, const shoot_spec *spec, flow_err
                "would no longer be served; keep one pool in spec.provider.workers");
 }
 
-bool shoot_guard_continuity(flow_attempt *at, const cJSON *namespace, flow_error *err)
+bool shoot_guard_continuity(flow_attempt *at, const cJSON *namespace, bool may_create, flow_error *err)
 {
     const shoot *s = shoot_of(at);
     flow_arena *arena = flow_arena_of(at);
     if (!namespace)
-        return true;
+        return may_create ||
+               flow_fail(err, FLOW_INVALID,
+                   "the namespace %s is gone; only a reconcile with the manifest creates the shoot anew, empty", s->ns);
     if (JSON_AT(namespace, "metadata", "deletionTimestamp"))
         return flow_fail(err, FLOW_INVALID, "the namespace %s is being deleted", s->ns);
 

@@ -8,6 +8,6 @@
 bool shoot_guard_owner(const cJSON *namespace, const char *owner, flow_error *err);
 
 /* What runs in the namespace must be able to become the attempt's shoot without losing data. */
-bool shoot_guard_continuity(flow_attempt *at, const cJSON *namespace, flow_error *err);
+bool shoot_guard_continuity(flow_attempt *at, const cJSON *namespace, bool may_create, flow_error *err);
 
 #endif

@@ -88,11 +88,7 @@ static bool check_guards(
     if (session->shoot.deleting)
         return flow_fail(
             err, FLOW_INVALID, "the shoot is being deleted; `flowrun delete %s` finishes that", session->label);
-    if (!namespace && !may_create)
-        return flow_fail(err, FLOW_INVALID,
-            "the namespace %s is gone; only a reconcile with the manifest creates the shoot anew, empty",
-            session->shoot.ns);
-    return shoot_guard_continuity(at, namespace, err);
+    return shoot_guard_continuity(at, namespace, may_create, err);
 }
 
 /* The namespace exists before the run, so that its uid can tell a resumed run whether it is still the same one. */

@@ -78,6 +78,7 @@ def test_a_missing_ca_or_key_beside_a_volume(sleeper, proxy):
 def test_a_missing_volume_beside_the_keys(sleeper, proxy):
     note_version(sleeper, "1.34.3")
     refused(sleeper, proxy, "volume is missing")
+    assert "volume is missing" in sleeper.flowrun("status", "--check", sleeper.id, code=1).stdout
 
 
 def test_a_volume_that_only_its_pod_still_holds(sleeper, proxy):
