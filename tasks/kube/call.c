@@ -96,7 +96,7 @@ static void set_request(kube_call *call, CURL *handle)
     curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, call->detail);
     curl_easy_setopt(handle, CURLOPT_MAXFILESIZE, (long)KUBE_REPLY_LIMIT);
     if (request->body)
-        curl_easy_setopt(handle, CURLOPT_POSTFIELDS, json_print(arena, request->body));
+        call->transfer.body = json_print(arena, request->body);
 }
 
 static bool prepare(kube_call *call, flow_error *err)

@@ -100,6 +100,42 @@ static size_t on_body(const char *bytes, size_t one, size_t size, void *user)
     return total < KUBE_REPLY_LIMIT ? one * size : 0;
 }
 
+static bool fenced_off(const kube_transfer *transfer)
+{
+    flow_error ignored;
+    return transfer->fence && !kube_lease_check(transfer->fence, &ignored);
+}
+
+/* Every write has a body, without which the server does nothing. So this is the last moment to hold one back, also for
+ * a process that was stopped in the middle of a call into libcurl. */
+static size_t on_upload(char *into, size_t one, size_t room, void *user)
+{
+    kube_transfer *transfer = user;
+    size_t left = transfer->body_size - transfer->sent, size = left < one * room ? left : one * room;
+    memcpy(into, transfer->body + transfer->sent, size);
+    transfer->sent += size;
+    return fenced_off(transfer) ? CURL_READFUNC_ABORT : size;
+}
+
+/* libcurl sends a request again if the connection that it reused was dead. */
+static int on_rewind(void *user, curl_off_t offset, int origin)
+{
+    kube_transfer *transfer = user;
+    transfer->sent = 0;
+    return offset == 0 && origin == SEEK_SET ? CURL_SEEKFUNC_OK : CURL_SEEKFUNC_CANTSEEK;
+}
+
+static void offer_body(kube_transfer *transfer)
+{
+    transfer->body_size = strlen(transfer->body);
+    curl_easy_setopt(transfer->handle, CURLOPT_POST, 1L);
+    curl_easy_setopt(transfer->handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)transfer->body_size);
+    curl_easy_setopt(transfer->handle, CURLOPT_READFUNCTION, on_upload);
+    curl_easy_setopt(transfer->handle, CURLOPT_READDATA, transfer);
+    curl_easy_setopt(transfer->handle, CURLOPT_SEEKFUNCTION, on_rewind);
+    curl_easy_setopt(transfer->handle, CURLOPT_SEEKDATA, transfer);
+}
+
 static void begin(kube_io *io, kube_transfer *transfer)
 {
     transfer->pool = pool_with_room(io, transfer->cluster);
@@ -131,14 +167,12 @@ static void end(kube_io *io, kube_transfer *transfer, CURLcode code)
     pthread_cond_broadcast(&io->transfer_ended);
 }
 
-/* Runs before each call into libcurl, so that a process that was stopped past its Lease sends nothing it had queued. */
 static void review_transfers(kube_io *io)
 {
     flow_time now = flow_now();
-    flow_error ignored;
     for (kube_transfer *transfer = TAILQ_FIRST(&io->transfers), *next; transfer; transfer = next) {
         next = TAILQ_NEXT(transfer, link);
-        if (transfer->abandoned || (transfer->fence && !kube_lease_check(transfer->fence, &ignored)))
+        if (transfer->abandoned || fenced_off(transfer))
             end(io, transfer, CURLE_ABORTED_BY_CALLBACK);
         else if (!transfer->pool)
             begin(io, transfer);
@@ -257,6 +291,8 @@ void kube_io_start(kube_io *io, kube_transfer *transfer)
     curl_easy_setopt(transfer->handle, CURLOPT_HEADERDATA, transfer);
     curl_easy_setopt(transfer->handle, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(transfer->handle, CURLOPT_WRITEDATA, transfer);
+    if (transfer->body)
+        offer_body(transfer);
 
     pthread_mutex_lock(&io->lock);
     TAILQ_INSERT_TAIL(&io->transfers, transfer, link);

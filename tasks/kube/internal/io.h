@@ -13,6 +13,7 @@ typedef struct kube_transfer {
     /* Set by the caller, who must not use the handle between start and stop. */
     CURL *handle;
     const kube_cluster *cluster; /* transfers of one cluster share connections */
+    const char *body;            /* or NULL */
     kube_lease *fence;           /* or NULL */
     flow_time patience;          /* for silence */
     int notify;                  /* an eventfd, signalled at the end */
@@ -25,6 +26,7 @@ typedef struct kube_transfer {
     /* The I/O thread's. */
     kube_io *io;
     struct kube_pool *pool;
+    size_t body_size, sent;
     flow_buffer received;
     flow_time heard;
     bool answered, abandoned, ended;
