@@ -71,20 +71,15 @@ static void add_command(flow_buffer *page, const cli_command *command)
 
 static void add_flag(flow_buffer *page, const cli_flag *flag)
 {
-    flow_buffer term = {.arena = page->arena}, meaning = {.arena = page->arena};
+    flow_buffer term = {.arena = page->arena};
     if (flag->letter)
         flow_appendf(&term, "-%c, ", flag->letter);
-    flow_appendf(
-        &term, "--%s%s%s", flag->name, flag->placeholder ? " " : "", flag->placeholder ? flag->placeholder : "");
-
-    flow_appendf(&meaning, "%s", flag->help);
-    for (size_t i = 0; flag->choices && flag->choices[i]; i++)
-        flow_appendf(&meaning, "%s%s%s", i ? ", " : ": ", flag->choices[i], flag->choices[i + 1] ? "" : ".");
-    if (flag->fallback)
-        flow_appendf(&meaning, " The default is %s.", flag->fallback);
+    flow_appendf(&term, "--%s", flag->name);
+    if (flag->placeholder)
+        flow_appendf(&term, " %s", flag->placeholder);
     if (flag->section && flag != cli_flags)
         add_line(page, ".SS ", flag->section);
-    add_entry(page, term.text, meaning.text);
+    add_entry(page, term.text, cli_flag_explained(page->arena, flag));
 }
 
 bool cli_manpage(cli_context *cli, flow_error *err)

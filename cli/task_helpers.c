@@ -1,7 +1,7 @@
 /* What flowrun.h offers to task functions that are written outside the project. */
 #include "cli/flowrun.h"
 #include "tasks/general/apply.h"
-#include "tasks/shoot/access.h"
+#include "tasks/general/target.h"
 
 #include <string.h>
 
@@ -22,14 +22,9 @@ const flowrun_shoot *flowrun_shoot_of(flow_attempt *at)
 static kube_client *client_for(flow_attempt *at, flowrun_cluster cluster, flow_error *err)
 {
     const shoot *s = shoot_of(at);
-    if (!s || !s->spec)
-        flow_fail(err, FLOW_PERMANENT, "this run has no shoot; give the function the tag FLOWRUN_USES_SHOOT");
-    else if (cluster == FLOWRUN_IN_SEED)
-        return s->seed;
-    else if (s->hibernated)
-        flow_fail(err, FLOW_PERMANENT, "the shoot is asleep; give this task `when = not hibernated`");
-    else
-        return shoot_client(at, err);
+    if (s && s->spec)
+        return cluster == FLOWRUN_IN_SEED ? s->seed : target_shoot(at, err);
+    flow_fail(err, FLOW_PERMANENT, "this run has no shoot; give the function the tag FLOWRUN_USES_SHOOT");
     return NULL;
 }
 

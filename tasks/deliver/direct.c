@@ -92,6 +92,16 @@ static bool delete_others(flow_attempt *at, kube_client *client, const char *nam
     return entries && delete_entries(at, client, name, entries, err);
 }
 
+/* One round trip for the lists of all the kinds, instead of one each. */
+static void read_ahead(flow_attempt *at, kube_client *client, const cJSON *objects)
+{
+    kube_ref *refs = FLOW_NEW(flow_arena_of(at), kube_ref, json_count(objects));
+    size_t count = 0;
+    JSON_EACH (object, objects)
+        refs[count++] = kube_ref_of(object);
+    kube_prefetch(at, client, refs, count);
+}
+
 static bool apply(flow_attempt *at, const cJSON *bundles, flow_error *err)
 {
     flow_arena *arena = flow_arena_of(at);
@@ -108,6 +118,7 @@ static bool apply(flow_attempt *at, const cJSON *bundles, flow_error *err)
         json_add(arena, inventories, ELEMENT(inventory_of(arena, bundle, former)));
         json_add(arena, objects, SPLICE(JSON_AT(bundle, "objects")));
     }
+    read_ahead(at, client, objects);
     return kube_apply(at, client, inventories, err) && kube_apply(at, client, objects, err);
 }
 

@@ -9,12 +9,9 @@ bool target_check(const flow_source *value, flow_error *err)
            flow_fail(err, FLOW_INVALID, "\"%s\" is neither shoot nor seed", value->text);
 }
 
-kube_client *target_client(flow_attempt *at, flow_error *err)
+kube_client *target_shoot(flow_attempt *at, flow_error *err)
 {
     const shoot *s = shoot_of(at);
-    if (text_equal(flow_param_text(at, "target"), "seed"))
-        return s->seed;
-
     if (!s->spec)
         flow_fail(err, FLOW_PERMANENT, "this run has no shoot; name one with --shoot, or set `target = seed`");
     else if (s->hibernated)
@@ -22,6 +19,11 @@ kube_client *target_client(flow_attempt *at, flow_error *err)
     else
         return shoot_client(at, err);
     return NULL;
+}
+
+kube_client *target_client(flow_attempt *at, flow_error *err)
+{
+    return text_equal(flow_param_text(at, "target"), "seed") ? shoot_of(at)->seed : target_shoot(at, err);
 }
 
 bool target_place(flow_attempt *at, kube_client *client, kube_ref *ref, flow_error *err)

@@ -11,6 +11,9 @@ bool target_check(const flow_source *value, flow_error *err);
         .name = "target", .help = "The cluster: shoot or seed.", .fallback = "shoot", .check = target_check \
     }
 
+/* The run's client for its shoot, if it has one that is awake. */
+kube_client *target_shoot(flow_attempt *at, flow_error *err);
+
 /* The run's client for the task's `target`. */
 kube_client *target_client(flow_attempt *at, flow_error *err);
 

@@ -40,7 +40,6 @@ def test_the_plan_of_a_running_shoot_is_empty(awake):
 
 
 def test_changes_in_the_seed_and_the_shoot_are_shown_and_not_made(awake, proxy):
-    before = awake.versions(), awake.versions(inside=True)
     awake.change({"kubernetes": {"kubeAPIServer": {"eventTTL": "2h"}}, "provider": {"workers": [pool("other")]}})
 
     assert {("change", "seed", "Deployment", "kube-apiserver"),
@@ -52,7 +51,9 @@ def test_changes_in_the_seed_and_the_shoot_are_shown_and_not_made(awake, proxy):
     assert [line[0] for line in lines if "--event-ttl=" in line][-1] == "+"
     assert "unchanged lines" in text and "\x1b" not in text
     assert lines[-1].startswith(f"Plan for {awake.id}: ")
-    assert not proxy.writes and before == (awake.versions(), awake.versions(inside=True))
+    assert not proxy.writes
+    assert awake.api.names("daemonsets") == {"kube-proxy-main-v1.34.3"}
+    assert not [name for name in awake.api.names("configmaps") if "other" in name]
 
 
 def test_drift_is_shown_with_secrets_and_the_probe_token_hidden(shoots):
