@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 
 from harness import Proxy, Shoots, faults
+from harness.shoot import STATE_NAMESPACE
 from harness.state import assert_same, keys
 from places import Place, places
 from steps import (ABANDONED_HIBERNATE, COMPLETE_ROTATION, CREATE, DELETE, HIBERNATE, RENAME_POOL, START_ROTATION,
@@ -43,6 +44,11 @@ class AtTask:
         while (so_far := running.so_far()).code is None and f'"task":"{self.task}"' not in so_far.stdout:
             time.sleep(0.003)
         return running.kill()
+
+
+def always_reached(point):
+    """How often the record and the Lease are written depends on timing. A small sample wastes no kill on those."""
+    return isinstance(point, AtTask) or not (point.place.earlier and STATE_NAMESPACE in point.place.label)
 
 
 class Lane:
@@ -126,6 +132,8 @@ def campaign(seed, tmp_path, choose, record_property):
         with ExitStack() as stack, ThreadPoolExecutor(LANES) as threads:
             lanes = [stack.enter_context(closing(Lane(seed, tmp_path, steps))) for _ in range(LANES)]
             points, outcomes = lanes[0].survey()
+            if quick:
+                points = {step: list(filter(always_reached, points[step])) for step in steps}
             chosen = [choose(points[step], quick) if step.killed else [] for step in steps]
             cycles = list(itertools.zip_longest(*chosen))
             waiting = iter(cycles)
