@@ -14,7 +14,7 @@ from sandbox.programs import VERSION
 
 from .figures import Figure
 from .stage import Stage, three_pools
-from .usage import Usage, measure, side_by_side
+from .usage import Usage, measure, medians, side_by_side
 
 SETTLING_SECONDS = 10  # A new control plane is busy with itself for a while.
 BOOKKEEPING = re.compile(rf"/namespaces/{STATE_NAMESPACE}/(leases|configmaps)\b")
@@ -47,10 +47,16 @@ def unchanged(stage: Stage) -> Iterator[Figure]:
         (stage.folder / "objects.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
         reconcile = [FLOWRUN, "reconcile", *shoot.files()]
         apply = ["kubectl", "apply", "--server-side", "--validate=false", "--filename", stage.folder / "objects.json"]
-        measure(apply)  # Fills kubectl's discovery cache, and makes it an owner of the fields.
+        rounds = range(stage.rounds or 21)
         time.sleep(SETTLING_SECONDS)
 
-        ours, peer = side_by_side(stage.rounds or 21, lambda: measure(reconcile), lambda: measure(apply))
+        # Not in turns: kubectl comes to own fields of the objects, which flowrun would then take back as drift.
+        before = shoot.versions()
+        ours = medians(measure(reconcile) for _ in rounds)
+        if shoot.versions() != before:
+            raise SystemExit("a reconcile that should have changed nothing did")
+        measure(apply)  # Fills kubectl's discovery cache, and makes it an owner of the fields.
+        peer = medians(measure(apply) for _ in rounds)
         yield Figure("objects in the seed", "", len(items))
         yield Figure("wall time", "ms", ours.wall, peer.wall, 0.5)
         yield Figure("CPU", "ms", ours.cpu, peer.cpu, 0.3)
@@ -71,7 +77,7 @@ def first(stage: Stage) -> Iterator[Figure]:
         return measure([kubeadm, "init", "phase", "certs", "all", f"--cert-dir={tempfile.mkdtemp(dir=stage.folder)}",
                         "--apiserver-advertise-address=192.0.2.1", f"--kubernetes-version=v{VERSION}"])
 
-    ours, peer = side_by_side(stage.rounds or 7, create, certificates)
+    ours, peer = side_by_side(stage.rounds or 11, create, certificates)
     yield Figure("CPU", "ms", ours.cpu, peer.cpu, 0.25)
     yield Figure("wall time, until all is ready", "s", ours.wall / 1000)
     yield Figure("memory", "MiB", ours.memory)
