@@ -3,6 +3,7 @@ import socket
 import ssl
 import time
 from http.client import HTTPException
+from pathlib import Path
 
 import pytest
 
@@ -70,7 +71,7 @@ def test_a_shoot_keeps_its_data_through_sleep_and_an_upgrade(shoots):
     assert_nothing_left(shoot)
 
 
-def test_a_highly_available_shoot_outlives_an_etcd_pod(shoots):
+def test_a_highly_available_shoot_outlives_an_etcd_pod_and_wakes_without_a_member(shoots):
     shoot = shoots({"provider": None, "controlPlane": {"highAvailability": {"failureTolerance": {"type": "node"}}}})
     shoot.reconcile()
     assert replicas(shoot) == {"etcd-main": 3, "kube-apiserver": 3, "kube-controller-manager": 1}
@@ -84,6 +85,15 @@ def test_a_highly_available_shoot_outlives_an_etcd_pod(shoots):
     shoot.reconcile()
     user.apply({**KEEPSAKE, "metadata": {"name": "afterwards"}})
     assert shoot.seed.get("statefulsets", "etcd-main")["status"]["readyReplicas"] == 3
+
+    shoot.run("hibernate")
+    volume = shoot.seed.get("persistentvolumeclaims", "data-etcd-main-2")["spec"]["volumeName"]
+    for log in Path(shoot.seed.get("persistentvolumes", volume)["spec"]["hostPath"]["path"]).rglob("*.wal"):
+        log.write_text("ruined")
+    waking = shoot.start("wake")
+    until(lambda: waking.so_far().states.get("control-plane") == "succeeded", 180)
+    assert remembers(user) and waking.so_far().states["etcd-members"] == "running"
+    until(lambda: "etcd-main-2" in waking.so_far().stdout)
 
 
 def test_etcd_refuses_a_client_without_its_certificate(awake, tmp_path):
