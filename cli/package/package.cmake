@@ -14,7 +14,7 @@ install(DIRECTORY flow DESTINATION ${header_dir} FILES_MATCHING PATTERN *.h PATT
 
 install(EXPORT libraries NAMESPACE flowrun:: FILE flowrun-targets.cmake DESTINATION ${cmake_dir})
 configure_file(cli/package/flowrun-config.cmake.in ${staged}/flowrun-config.cmake @ONLY)
-write_basic_package_version_file(${staged}/flowrun-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(${staged}/flowrun-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${staged}/flowrun-config.cmake ${staged}/flowrun-config-version.cmake DESTINATION ${cmake_dir})
 
 # The .pc files find the headers from where they lie, so they hold under any --prefix.
