@@ -8,7 +8,7 @@ export FLOWRUN = $(abspath $(BUILD))/flowrun
 .NOTPARALLEL:
 
 flowrun: configure
-	cmake --build $(BUILD) --target flowrun
+	cmake --build $(BUILD) --target flowrun manuals
 
 configure:
 	@.ci/packages build
