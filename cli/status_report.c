@@ -37,31 +37,39 @@ static const char *shortfall(flow_arena *arena, long long ready, long long wante
     return ready < wanted ? flow_format(arena, "%lld of %lld pods ready", ready, wanted) : NULL;
 }
 
-static const char *workload_problem(const report *r, const cJSON *workload)
+static const char *workload_problem(const report *r, const cJSON *workload, const cJSON *pods)
 {
     int64_t wanted = JSON_INTEGER(workload, "spec", "replicas");
     if (r->s->hibernated)
-        return wanted || JSON_INTEGER(workload, "status", "replicas") ? "still running" : NULL;
+        return wanted || kube_pods_ended(r->arena, pods, NULL) ? "still running" : NULL;
     if (!workload)
         return "missing";
     return wanted ? shortfall(r->arena, JSON_INTEGER(workload, "status", "readyReplicas"), wanted) : "scaled to zero";
 }
 
+static bool add_workload(flow_attempt *at, report *r, kube_ref ref, const char *role, flow_error *err)
+{
+    cJSON *workload;
+    const cJSON *pods = NULL;
+    if (!kube_get(at, r->s->seed, ref, &workload, err))
+        return false;
+    /* The workload's own count includes pods that have ended, so it lags behind a finished hibernation. */
+    if (r->s->hibernated &&
+        !(pods = kube_list(at, r->s->seed, KUBE_ALL(KUBE_POD, r->s->ns, workload_selector(r->arena, role)), err)))
+        return false;
+    add_component(r, ref.name, JSON_INTEGER(workload, "status", "readyReplicas"),
+        JSON_INTEGER(workload, "spec", "replicas"), workload_problem(r, workload, pods));
+    return true;
+}
+
 static bool add_workloads(flow_attempt *at, report *r, flow_error *err)
 {
     const char *ns = r->s->ns;
-    const kube_ref refs[] = {KUBE_REF(KUBE_STATEFUL_SET, ns, ETCD), KUBE_REF(KUBE_DEPLOYMENT, ns, API_SERVER),
-        KUBE_REF(KUBE_DEPLOYMENT, ns, CONTROLLER_MANAGER), KUBE_REF(KUBE_DEPLOYMENT, ns, SCHEDULER)};
-    for (size_t i = 0; i < sizeof refs / sizeof refs[0]; i++) {
-        cJSON *workload;
-        if (r->s->spec->workerless && text_equal(refs[i].name, SCHEDULER))
-            continue;
-        if (!kube_get(at, r->s->seed, refs[i], &workload, err))
-            return false;
-        add_component(r, refs[i].name, JSON_INTEGER(workload, "status", "readyReplicas"),
-            JSON_INTEGER(workload, "spec", "replicas"), workload_problem(r, workload));
-    }
-    return true;
+    return add_workload(at, r, KUBE_REF(KUBE_STATEFUL_SET, ns, ETCD), ROLE_ETCD, err) &&
+           add_workload(at, r, KUBE_REF(KUBE_DEPLOYMENT, ns, API_SERVER), ROLE_API_SERVER, err) &&
+           add_workload(at, r, KUBE_REF(KUBE_DEPLOYMENT, ns, CONTROLLER_MANAGER), ROLE_CONTROLLER_MANAGER, err) &&
+           (r->s->spec->workerless ||
+               add_workload(at, r, KUBE_REF(KUBE_DEPLOYMENT, ns, SCHEDULER), ROLE_SCHEDULER, err));
 }
 
 static bool add_notes(flow_attempt *at, report *r, flow_error *err)

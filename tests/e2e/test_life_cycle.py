@@ -49,6 +49,7 @@ def test_a_shoot_keeps_its_data_through_sleep_and_an_upgrade(shoots):
     assert user.request("GET", "/version")["gitVersion"].startswith(f"v{PREVIOUS_VERSION}")
 
     shoot.run("hibernate")
+    shoot.run("status", "--check")
     assert is_asleep(shoot) and not shoot.seed.list("horizontalpodautoscalers")
     before = shoot.versions()
     shoot.reconcile()

@@ -2,6 +2,8 @@
 import socket
 from datetime import datetime, timedelta, timezone
 
+from harness import until
+
 
 def test_a_running_shoot_is_healthy(awake):
     awake.reconcile()
@@ -98,3 +100,12 @@ def test_nothing_but_a_signal_wakes_a_shoot_that_was_put_to_sleep(shoots, proxy)
     report = shoot.run("status", "--check").json
     assert (report["state"], report["stateCause"]) == ("asleep", "command")
     assert not shoot.seed.list("pods")
+
+
+def test_a_sleeping_shoot_is_judged_by_its_pods(shoots):
+    shoot = shoots(asleep=True)
+    shoot.reconcile()
+    until(lambda: shoot.seed.get("serviceaccounts", "default"))
+    shoot.seed.apply({"kind": "Pod", "metadata": {"name": "left", "labels": {"app": "kubernetes", "role": "etcd"}},
+                      "spec": {"containers": [{"name": "main", "image": "absent"}]}})
+    assert shoot.run("status", "--check", code=1).json["problems"] == ["etcd-main: still running"]
