@@ -149,6 +149,7 @@ def campaign(seed, tmp_path, choose, record_property):
 
 
 @pytest.mark.campaign
+@pytest.mark.exclusive  # Its lanes take all the CPU, and tests beside it would miss their deadlines.
 @pytest.mark.parametrize("steps", [
     pytest.param([CREATE, DELETE], id="create"),
     pytest.param([HIBERNATE, WAKE], id="sleep"),

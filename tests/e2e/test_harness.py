@@ -2,6 +2,7 @@
 import json
 import os
 import secrets
+import socket
 import subprocess
 from contextlib import closing
 from http.client import HTTPException
@@ -74,3 +75,12 @@ def test_a_watch_streams_through_the_proxy_and_ends_with_its_client(space, proxy
 
 def test_custom_kinds_are_served(space, crds):
     assert space.list("ManagedResource") == space.list("gateways") == []
+
+
+def test_the_proxy_drops_a_request_whose_body_is_cut_short(proxy):
+    connection = Cluster(proxy.kubeconfig).connect(timeout=20)
+    connection.request("PATCH", "/api/v1/namespaces/default", b"{", {"Content-Length": "2"})
+    socket.socket.shutdown(connection.sock, socket.SHUT_WR)
+    with pytest.raises(OSError):
+        connection.getresponse()
+    assert not proxy.requests

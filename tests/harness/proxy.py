@@ -82,7 +82,10 @@ class Exchange(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self) -> None:
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        size = int(self.headers.get("Content-Length", 0))
+        body = self.rfile.read(size)
+        if len(body) < size:  # The client has gone, and the API server would wait for the rest.
+            return self.reset()
         self.asked = Request(self.server.name, self.command, self.path, dict(self.headers), body)
         try:
             self.server.proxy.admit(self.asked)(self)
