@@ -138,7 +138,7 @@ const cJSON **kube_fetch_ahead(kube_caller caller, const kube_ref *refs, size_t 
                                         : page_path(caller, &(kube_pager){.ref = refs[i]}, "", &ignored);
         if (!path)
             return answers;
-        requests[i] = (kube_request){.path = path};
+        requests[i] = (kube_request){.path = path, .ahead = true};
     }
     kube_send_all(caller, requests, count);
     for (size_t i = 0; i < count; i++)

@@ -63,6 +63,8 @@ static void try_all(batch *b)
 
 static bool worth_repeating(const batch *b, const kube_request *request, kube_outcome previous)
 {
+    if (request->ahead)
+        return false;
     switch (request->reply.outcome) {
     case KUBE_THROTTLED:
         return b->tries < THROTTLED_TRIES;

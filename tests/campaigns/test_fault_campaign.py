@@ -69,6 +69,13 @@ class Patient:
         assert_same(describe(self.shoot, inside=True), self.expected)
         return not result.code
 
+    def gives_up_on(self, name, path):
+        fault, cause = FAULTS[name]
+        self.disturb()
+        rule = self.proxy.on(fault, path, times=math.inf)
+        result = self.shoot.reconcile("--timeout", "5s", code=None, timeout=60)
+        assert rule.hits and not self.recovered(result, cause), (name, path, result)
+
 
 @pytest.fixture(scope="module")
 def patient(seed, module_shoots, tmp_path_factory):
@@ -100,11 +107,13 @@ def test_a_lasting_fault_is_named_by_the_deadline(patient, choose, record_proper
     cases = choose([(name, path) for name, (_, cause) in FAULTS.items() if cause
                     for path in ("/nodes", "/daemonsets", "/networkpolicies")], quick=1)
     for name, path in cases:
-        patient.disturb()
-        rule = patient.proxy.on(FAULTS[name][0], path, times=math.inf)
-        result = patient.shoot.reconcile("--timeout", "5s", code=None, timeout=60)
-        assert rule.hits and not patient.recovered(result, FAULTS[name][1]), (name, path, result)
+        patient.gives_up_on(name, path)
     record_property("gave up and named the cause", len(cases))
+
+
+def test_reading_ahead_hides_no_cause(patient):
+    """The shoot's DaemonSets are read ahead, and a failure of that read is not reported."""
+    patient.gives_up_on("429", "/daemonsets")
 
 
 def test_a_broken_watch_is_opened_again(patient, choose, record_property):
