@@ -93,13 +93,13 @@ static bool delete_others(flow_attempt *at, kube_client *client, const char *nam
 }
 
 /* One round trip for the lists of all the kinds, instead of one each. */
-static void read_ahead(flow_attempt *at, kube_client *client, const cJSON *objects)
+static bool read_ahead(flow_attempt *at, kube_client *client, const cJSON *objects, flow_error *err)
 {
     kube_ref *refs = FLOW_NEW(flow_arena_of(at), kube_ref, json_count(objects));
     size_t count = 0;
     JSON_EACH (object, objects)
         refs[count++] = kube_ref_of(object);
-    kube_prefetch(at, client, refs, count);
+    return kube_prefetch(at, client, refs, count, err);
 }
 
 static bool apply(flow_attempt *at, const cJSON *bundles, flow_error *err)
@@ -118,8 +118,8 @@ static bool apply(flow_attempt *at, const cJSON *bundles, flow_error *err)
         json_add(arena, inventories, ELEMENT(inventory_of(arena, bundle, former)));
         json_add(arena, objects, SPLICE(JSON_AT(bundle, "objects")));
     }
-    read_ahead(at, client, objects);
-    return kube_apply(at, client, inventories, err) && kube_apply(at, client, objects, err);
+    return read_ahead(at, client, objects, err) && kube_apply(at, client, inventories, err) &&
+           kube_apply(at, client, objects, err);
 }
 
 static bool prune(flow_attempt *at, const cJSON *bundles, flow_error *err)

@@ -106,7 +106,7 @@ bool kube_get_for_write(flow_attempt *at, kube_client *client, kube_ref ref, cJS
     return read_one(at, client, ref, KUBE_WITH_MANAGERS, object, err);
 }
 
-void kube_prefetch(flow_attempt *at, kube_client *client, const kube_ref *refs, size_t count)
+bool kube_prefetch(flow_attempt *at, kube_client *client, const kube_ref *refs, size_t count, flow_error *err)
 {
     kube_ref *sources = FLOW_NEW(flow_arena_of(at), kube_ref, count);
     size_t known = 0;
@@ -116,7 +116,7 @@ void kube_prefetch(flow_attempt *at, kube_client *client, const kube_ref *refs, 
             sources[known++] =
                 at_home(client->options, refs[i], resource) ? home_list(client->options, refs[i]) : refs[i];
     }
-    kube_recall_ahead(at, client, sources, known);
+    return kube_recall_ahead(at, client, sources, known, err);
 }
 
 bool kube_each(flow_attempt *at, kube_client *client, kube_ref ref,

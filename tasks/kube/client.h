@@ -45,8 +45,9 @@ void kube_forget(kube_client *client);
  * on its way; a dry client takes it for namespaced. */
 bool kube_namespaced(flow_attempt *at, kube_client *client, kube_ref ref, bool *namespaced, flow_error *err);
 
-/* Reads side by side what is about to be read one by one. It only saves time: a failure shows in those later reads. */
-void kube_prefetch(flow_attempt *at, kube_client *client, const kube_ref *refs, size_t count);
+/* Reads side by side what is about to be read one by one. A failure shows in those later reads, unless it used up
+ * the attempt: only then does this fail, so that the cause is named. */
+bool kube_prefetch(flow_attempt *at, kube_client *client, const kube_ref *refs, size_t count, flow_error *err);
 
 /* `*object` is NULL if it, or its kind, does not exist. Like kube_list, this leaves out managedFields. */
 bool kube_get(flow_attempt *at, kube_client *client, kube_ref ref, cJSON **object, flow_error *err);

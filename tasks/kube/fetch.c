@@ -128,20 +128,22 @@ static const cJSON *whole_answer(kube_caller caller, kube_ref ref, const kube_re
     return take_page(caller, &pager, reply->json, &objects, &ignored) && !pager.next ? objects : NULL;
 }
 
-const cJSON **kube_fetch_ahead(kube_caller caller, const kube_ref *refs, size_t count)
+bool kube_fetch_ahead(kube_caller caller, const kube_ref *refs, size_t count, const cJSON **answers, flow_error *err)
 {
-    const cJSON **answers = FLOW_NEW(caller.arena, const cJSON *, count);
     kube_request *requests = FLOW_NEW(caller.arena, kube_request, count);
     for (size_t i = 0; i < count; i++) {
         flow_error ignored;
         const char *path = refs[i].name ? kube_path(caller, refs[i], &ignored)
                                         : page_path(caller, &(kube_pager){.ref = refs[i]}, "", &ignored);
         if (!path)
-            return answers;
-        requests[i] = (kube_request){.path = path, .ahead = true};
+            return true;
+        requests[i] = (kube_request){.path = path};
     }
     kube_send_all(caller, requests, count);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         answers[i] = whole_answer(caller, refs[i], &requests[i].reply);
-    return answers;
+        if (!answers[i] && !flow_alive(caller.at, err) && !kube_check(&requests[i].reply, err))
+            return flow_wrap(err, "read %s", kube_describe(caller.arena, refs[i]));
+    }
+    return true;
 }

@@ -46,6 +46,16 @@ static bool await_end(const batch *b, kube_call *call, flow_error *err)
     }
 }
 
+/* A try that is cut short keeps the problem of the one before, which is the real cause. */
+static void finish(const batch *b, kube_call *call, const char *last_problem)
+{
+    flow_error err;
+    bool ended = await_end(b, call, &err);
+    if (!ended && last_problem)
+        flow_wrap(&err, "before that, %s", last_problem);
+    kube_call_finish(call, ended ? NULL : &err);
+}
+
 static void try_all(batch *b)
 {
     kube_call *calls[OVERLAP] = {0};
@@ -54,17 +64,14 @@ static void try_all(batch *b)
         flow_time patience = b->open[i].previous == KUBE_SILENT ? LATER_PATIENCE : FIRST_PATIENCE;
         calls[i] = kube_call_start(b->caller, b->open[i].request, b->notify, patience);
     }
-    flow_error err;
     for (size_t i = 0; i < b->count; i++)
         if (calls[i])
-            kube_call_finish(calls[i], await_end(b, calls[i], &err) ? NULL : &err);
+            finish(b, calls[i], b->open[i].request->reply.problem);
     b->tries++;
 }
 
 static bool worth_repeating(const batch *b, const kube_request *request, kube_outcome previous)
 {
-    if (request->ahead)
-        return false;
     switch (request->reply.outcome) {
     case KUBE_THROTTLED:
         return b->tries < THROTTLED_TRIES;

@@ -153,7 +153,7 @@ static void free_arena(void *arena)
     flow_arena_free(arena);
 }
 
-void kube_recall_ahead(flow_attempt *at, kube_client *client, const kube_ref *sources, size_t count)
+bool kube_recall_ahead(flow_attempt *at, kube_client *client, const kube_ref *sources, size_t count, flow_error *err)
 {
     flow_arena *arena = flow_arena_new(); /* the snapshots point into it, so it lasts as long as the client */
     kube_snapshot **snapshots = FLOW_NEW(arena, kube_snapshot *, count);
@@ -169,10 +169,12 @@ void kube_recall_ahead(flow_attempt *at, kube_client *client, const kube_ref *so
     }
     pthread_mutex_unlock(&client->lock);
 
-    const cJSON **answers =
-        kube_fetch_ahead((kube_caller){.at = at, .arena = arena, .cluster = client->cluster}, missing, needed);
+    const cJSON **answers = FLOW_NEW(arena, const cJSON *, needed);
+    kube_caller caller = {.at = at, .arena = arena, .cluster = client->cluster};
+    bool ok = kube_fetch_ahead(caller, missing, needed, answers, err);
     pthread_mutex_lock(&client->lock);
     for (size_t i = 0; i < needed; i++)
         end_loading(client, snapshots[i], answers[i]);
     pthread_mutex_unlock(&client->lock);
+    return ok;
 }

@@ -182,14 +182,14 @@ static void assume_seed(flow_arena *arena, const shoot *s)
 }
 
 /* One round trip for what the guards and the built-in tasks would otherwise read in turn. */
-static void read_ahead(flow_attempt *at, const shoot *s)
+static bool read_ahead(flow_attempt *at, const shoot *s, flow_error *err)
 {
     const kube_ref refs[] = {KUBE_REF(KUBE_NAMESPACE, NULL, s->ns), KUBE_ALL(KUBE_SECRET, s->ns, NULL),
         KUBE_ALL(KUBE_VOLUME_CLAIM, s->ns, NULL), KUBE_ALL(KUBE_DEPLOYMENT, s->ns, NULL),
         KUBE_ALL(KUBE_SERVICE, s->ns, NULL), KUBE_ALL(KUBE_STATEFUL_SET, s->ns, NULL),
         KUBE_ALL(KUBE_NETWORK_POLICY, s->ns, NULL), KUBE_ALL(KUBE_PDB, s->ns, NULL),
         KUBE_ALL(KUBE_CONFIG_MAP, s->ns, NULL), KUBE_ALL(KUBE_HPA, s->ns, NULL)};
-    kube_prefetch(at, s->seed, refs, sizeof refs / sizeof refs[0]);
+    return kube_prefetch(at, s->seed, refs, sizeof refs / sizeof refs[0], err);
 }
 
 static bool prepare(shoot_session *session, const shoot_manifest *manifest, flow_error *err)
@@ -204,8 +204,8 @@ static bool prepare(shoot_session *session, const shoot_manifest *manifest, flow
     if (!shoot_state_load(at, p->state_client, p->id, &state, err))
         return false;
     p->stored = state.shoot != NULL;
-    if (p->stored && (purpose == SHOOT_RECONCILE || purpose == SHOOT_WAKE))
-        read_ahead(at, s);
+    if (p->stored && (purpose == SHOOT_RECONCILE || purpose == SHOOT_WAKE) && !read_ahead(at, s, err))
+        return false;
 
     cJSON *namespace = NULL;
     if (!shoot_settle(at, p->command, p->id, manifest, &state, s, session->messages, err) ||

@@ -7,6 +7,7 @@ import os
 import re
 import secrets
 import signal
+import time
 from collections import Counter
 from contextlib import closing
 
@@ -71,10 +72,15 @@ class Patient:
 
     def gives_up_on(self, name, path):
         fault, cause = FAULTS[name]
-        self.disturb()
-        rule = self.proxy.on(fault, path, times=math.inf)
-        result = self.shoot.reconcile("--timeout", "5s", code=None, timeout=60)
-        assert rule.hits and not self.recovered(result, cause), (name, path, result)
+        for seconds in (5, 15, 45):  # A busy machine needs longer to get as far as the fault.
+            self.disturb()
+            times = []
+            self.proxy.on(lambda exchange: (times.append(time.monotonic()), fault(exchange)), path, times=math.inf)
+            started = time.monotonic()
+            result = self.shoot.reconcile("--timeout", f"{seconds}s", code=None, timeout=seconds + 55)
+            if times and times[0] - started < seconds - 1:
+                break
+        assert times and not self.recovered(result, cause), (name, path, result)
 
 
 @pytest.fixture(scope="module")
@@ -112,7 +118,7 @@ def test_a_lasting_fault_is_named_by_the_deadline(patient, choose, record_proper
 
 
 def test_reading_ahead_hides_no_cause(patient):
-    """The shoot's DaemonSets are read ahead, and a failure of that read is not reported."""
+    """The shoot's DaemonSets are read ahead, and that read uses up the time."""
     patient.gives_up_on("429", "/daemonsets")
 
 

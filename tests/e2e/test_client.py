@@ -214,6 +214,22 @@ def test_retry_after_is_honoured_and_a_deadline_keeps_the_cause(proxied, proxy):
     assert len(times) > 1 and all(later - earlier >= 1 for earlier, later in zip(times, times[1:]))
 
 
+def test_a_read_ahead_honours_retry_after_too(shoots, proxy):
+    shoot = reconcile_waiting(shoots, proxy, "exists")
+    times = []
+    proxy.on(lambda exchange: (times.append(time.monotonic()), faults.status(429, "slow down", 2)(exchange)),
+             r"/configmaps\?limit", times=2)
+    shoot.reconcile("one.graph")
+    assert times[1] - times[0] >= 2
+
+
+def test_a_deadline_in_the_middle_of_a_repeat_keeps_the_cause(proxied, proxy):
+    proxy.on(faults.status(503, "overloaded"))
+    proxy.on(faults.silent)
+    stderr = proxied.run(proxied.applying(proxied.item("ConfigMap", "web")), timeout="4s", code=1).stderr
+    assert "no answer from the seed" in stderr and "HTTP 503 from the seed: overloaded" in stderr
+
+
 def test_no_answer_ends_at_the_deadline(proxied, proxy):
     proxy.on(faults.silent)
     stderr = proxied.run(proxied.applying(proxied.item("ConfigMap", "web")), timeout="1s", code=1).stderr

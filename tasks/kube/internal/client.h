@@ -26,7 +26,7 @@ bool kube_get_for_write(flow_attempt *at, kube_client *client, kube_ref ref, cJS
 cJSON *kube_recall(
     flow_attempt *at, kube_client *client, kube_ref source, kube_ref wanted, kube_detail detail, flow_error *err);
 /* Reads those sources side by side that are not remembered yet. */
-void kube_recall_ahead(flow_attempt *at, kube_client *client, const kube_ref *sources, size_t count);
+bool kube_recall_ahead(flow_attempt *at, kube_client *client, const kube_ref *sources, size_t count, flow_error *err);
 void kube_forget_kind(kube_client *client, const char *kind);
 
 /* dry.c: the cluster's objects for `ref`, as the client's writes have left them. */

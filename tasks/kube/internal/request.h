@@ -48,7 +48,6 @@ typedef struct {
     bool plain;               /* the reply need not be JSON */
     bool streaming;           /* it is read as it arrives */
     bool once;                /* repeating it could do the work twice */
-    bool ahead;               /* never repeated: the read that needs it does that, and can name the cause */
     kube_reply reply;
 } kube_request;
 

@@ -29,9 +29,9 @@ bool kube_fetch(kube_caller caller, kube_ref ref, cJSON **object, flow_error *er
  */
 cJSON *kube_fetch_all(kube_caller caller, kube_ref ref, const char **version, flow_error *err);
 
-/* For each of some refs of built-in kinds, side by side: the array of what it names, or NULL if that
- * failed or takes more than one page. */
-const cJSON **kube_fetch_ahead(kube_caller caller, const kube_ref *refs, size_t count);
+/* For each of some refs of built-in kinds, side by side, sets its answer to the array of what it names, unless that
+ * failed or takes more than one page. Fails as kube_prefetch does. */
+bool kube_fetch_ahead(kube_caller caller, const kube_ref *refs, size_t count, const cJSON **answers, flow_error *err);
 
 /* A list in progress: start with `ref` and `arena`. */
 typedef struct {
