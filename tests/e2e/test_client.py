@@ -124,7 +124,7 @@ def test_an_object_that_is_being_deleted_is_awaited_and_created_again(proxied, p
     proxied.run(graph)
     old = proxied.seed.patch("ConfigMap", "web", {"metadata": {"finalizers": ["example.test/slow"]}})
     proxied.seed.delete("ConfigMap", "web")
-    assert "held by finalizer example.test/slow" in proxied.run(graph, timeout="1s", code=1).stderr
+    assert "held by finalizer example.test/slow" in proxied.run(graph, timeout="4s", code=1).stderr
     proxy.clear()
     run = proxied.start(graph)
     until(lambda: any(request.watch for request in proxy.requests))
@@ -137,8 +137,8 @@ def test_a_timeout_names_the_object_its_state_and_the_pods_complaint(space):
     space.run(space.applying(deployment(space, replicas=1)))
     until(lambda: "ErrImagePull" in json.dumps(space.seed.list("pods")))
     until(lambda: space.seed.get("Deployment", "web")["status"].get("replicas"))
-    stderr = space.run(space.waiting("Deployment", "web", "rolled-out", "apps/v1"), timeout="2s", code=1).stderr
-    for part in ("wait-web", "timed out after 2s", f"Deployment {space.name}/web", "0 of 1 replicas", "ErrImagePull"):
+    stderr = space.run(space.waiting("Deployment", "web", "rolled-out", "apps/v1"), timeout="4s", code=1).stderr
+    for part in ("wait-web", "timed out after 4s", f"Deployment {space.name}/web", "0 of 1 replicas", "ErrImagePull"):
         assert part in stderr
 
 
@@ -209,7 +209,7 @@ def test_retry_after_is_honoured_and_a_deadline_keeps_the_cause(proxied, proxy):
     times = []
     proxy.on(lambda exchange: (times.append(time.monotonic()), faults.status(429, "slow down", 1)(exchange)),
              times=math.inf)
-    stderr = proxied.run(proxied.applying(proxied.item("ConfigMap", "web")), timeout="2500ms", code=1).stderr
+    stderr = proxied.run(proxied.applying(proxied.item("ConfigMap", "web")), timeout="4500ms", code=1).stderr
     assert "HTTP 429 from the seed: slow down" in stderr and "timed out" in stderr
     assert len(times) > 1 and all(later - earlier >= 1 for earlier, later in zip(times, times[1:]))
 

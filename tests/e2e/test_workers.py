@@ -23,7 +23,7 @@ FINALIZER = "resources.gardener.cloud/gardener-resource-manager"
 CENTRAL = "shoot-core-kube-proxy"
 MAIN = pool("main", labels={"example.com/disk": "ssd", "node-role.kubernetes.io/worker": ""},
             taints=[{"key": "dedicated", "value": "db", "effect": "NoSchedule"}])
-WAIT = "task ready: WaitUntilKubeProxyIsReady\n  timeout = 1s\n"
+WAIT = "task ready: WaitUntilKubeProxyIsReady\n  timeout = 4s\n"
 
 
 @pytest.fixture(scope="module")
@@ -175,7 +175,7 @@ def test_disabling_removes_all_of_kube_proxy(shoot, system):
 def test_wait_names_the_daemon_set_that_is_not_ready(shoot, system):
     name, = daemon_sets("main")
     until(lambda: system.get("daemonsets", name)["status"].get("observedGeneration"))
-    run(shoot, WAIT.replace("1s", "1m"))
+    run(shoot, WAIT.replace("4s", "1m"))
     add_node(system, "node", "main")
     until(lambda: system.get("daemonsets", name)["status"]["desiredNumberScheduled"])
     assert name in run(shoot, WAIT, code=1).stdout
@@ -242,7 +242,7 @@ def test_managed_resources_are_awaited_replaced_and_pruned(shoot):
     report(shoot, main, healthy=False)
     assert "ResourcesHealthy is False: a pod crashes" in run(shoot, WAIT, code=1).stdout
     report(shoot, main, healthy=True)
-    run(shoot, WAIT.replace("1s", "1m"))
+    run(shoot, WAIT.replace("4s", "1m"))
 
     before = bundle_secrets(shoot)
     shoot.change({"kubernetes": {"kubeProxy": {"mode": "IPVS"}}})

@@ -21,6 +21,7 @@ class Container:
         self.host = inputs.host
         self.ip = inputs.pod["status"]["podIP"]
         self.process: Process | None = None
+        self._previous_run = -1
         self.status: Object = {"name": spec["name"], "image": spec["image"], "imageID": "", "restartCount": 0,
                                "ready": False, "started": False, "state": {"waiting": {"reason": "ContainerCreating"}}}
         self._logs = logs
@@ -34,8 +35,8 @@ class Container:
 
     def log(self, previous: bool = False) -> Path:
         """While it waits for a restart, the previous run is also the latest."""
-        earlier = previous and "waiting" not in self.status["state"]
-        return self._logs / f"{self.spec['name']}.{self.status['restartCount'] - earlier}.log"
+        run = self._previous_run if previous else self.status["restartCount"]
+        return self._logs / f"{self.spec['name']}.{run}.log"
 
     async def run(self, restart_policy: str) -> None:
         """Returns when the policy allows no further restart."""
@@ -44,6 +45,7 @@ class Container:
             if restart_policy == "Never" or (restart_policy == "OnFailure" and self.exit_code == 0):
                 return
             pause = min(2 ** self.status["restartCount"], LONGEST_BACKOFF)
+            self._previous_run = self.status["restartCount"]
             self._update(lastState=self.status["state"])
             self._wait("CrashLoopBackOff", f"back-off {pause}s restarting failed container={self.spec['name']}")
             await asyncio.sleep(pause)
