@@ -8,7 +8,10 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { DOWNLOAD_READ_SIZE = 256 << 10 };
+/* While one request reads a shared connection, the replies of others gather in their buffers. If a reply's last frame
+ * overflows its buffer, libcurl before 8.1 misses the end until more arrives. This is more than a socket tends to hold.
+ */
+enum { READ_SIZE = 512 << 10 };
 #define LONGEST_RETRY_AFTER FLOW_MINUTE
 #define FIRST_PAUSE (100 * FLOW_MILLISECOND)
 
@@ -54,11 +57,10 @@ static void set_request(http_call *call)
     curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request->method);
     curl_easy_setopt(handle, CURLOPT_USERAGENT, "flowrun/" FLOWRUN_VERSION);
     curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, call->detail);
+    curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, (long)READ_SIZE);
     if (text_equal(request->method, "HEAD"))
         curl_easy_setopt(handle, CURLOPT_NOBODY, 1L);
-    else if (request->delivery == HTTP_DOWNLOAD)
-        curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, (long)DOWNLOAD_READ_SIZE);
-    else
+    else if (request->delivery != HTTP_DOWNLOAD)
         curl_easy_setopt(handle, CURLOPT_MAXFILESIZE, (long)HTTP_REPLY_LIMIT);
 }
 
