@@ -57,15 +57,23 @@ static bool deploy_certificates(flow_attempt *at, flow_error *err)
     return secrets != NULL;
 }
 
+/* The names end in a hash, so looking for them in every text finds every kind of reference. */
+static bool mentions(const cJSON *node, const char *name)
+{
+    JSON_EACH (child, node)
+        if (strstr(text_or(child->string, ""), name) || mentions(child, name))
+            return true;
+    return strstr(text_or(json_text(node), ""), name);
+}
+
 /* A ManagedResource's Secret is mounted nowhere; delivery removes it. */
-static void add_unmentioned(flow_arena *arena, cJSON *unused, const cJSON *candidates, const char *workloads)
+static void add_unmentioned(flow_arena *arena, cJSON *unused, const cJSON *candidates, const cJSON *workloads)
 {
     JSON_EACH (object, candidates)
-        if (!text_starts(kube_name(object), "managedresource-") && !strstr(workloads, kube_name(object)))
+        if (!text_starts(kube_name(object), "managedresource-") && !mentions(workloads, kube_name(object)))
             json_add(arena, unused, ELEMENT(object));
 }
 
-/* The names end in a hash, so looking for them in the workloads' text finds every kind of reference. */
 static cJSON *unused_configuration(flow_attempt *at, kube_client *seed, const void *namespace, flow_error *err)
 {
     flow_arena *arena = flow_arena_of(at);
@@ -77,7 +85,9 @@ static cJSON *unused_configuration(flow_attempt *at, kube_client *seed, const vo
     if (!sets)
         return NULL;
 
-    const char *workloads = flow_format(arena, "%s%s", json_print(arena, deployments), json_print(arena, sets));
+    cJSON *workloads = JSON_ARRAY(arena, NOTHING);
+    json_borrow(arena, workloads, deployments);
+    json_borrow(arena, workloads, sets);
     cJSON *unused = JSON_ARRAY(arena, NOTHING);
     add_unmentioned(arena, unused, secrets, workloads);
     add_unmentioned(arena, unused, maps, workloads);

@@ -12,7 +12,10 @@
 #include <string.h>
 
 #define FOREIGN KUBE_MANAGED_LABEL "!=" KUBE_MANAGER
-enum { PAGE_SIZE = 100, FIRST_PAGES = 20, PAGES_PER_OWNER = 2 };
+enum { FIRST_OBJECTS = 3000, OBJECTS_PER_OWNER = 200 };
+/* Pages cost memory here, and each costs the API server a walk through the rest of the list. An owner has twenty small
+ * Secrets, and few objects of any other kind. */
+enum { PAGE_SIZE = 100, SECRETS_PAGE_SIZE = 500 };
 
 typedef struct {
     const char *name;
@@ -47,7 +50,7 @@ struct kube_sweep {
     flow_time timeout;
     kube_cache *others;
     text_index *shares;
-    atomic_long pages_left;
+    atomic_long objects_left; /* that lists may still ask for */
     atomic_bool given_up;
 
     pthread_mutex_t lock; /* guards the rest */
@@ -61,7 +64,7 @@ kube_sweep *kube_sweep_new(
     kube_sweep *sweep = FLOW_NEW(arena, kube_sweep, 1);
     flow_arena *own = arena_adopt(arena, flow_arena_new());
     *sweep = (kube_sweep){cluster, common_namespace, cancel, timeout, kube_cache_new(arena, cluster), index_new(own),
-        FIRST_PAGES, .lock = PTHREAD_MUTEX_INITIALIZER, .arena = own, .listings = index_new(own)};
+        FIRST_OBJECTS, .lock = PTHREAD_MUTEX_INITIALIZER, .arena = own, .listings = index_new(own)};
     return sweep;
 }
 
@@ -87,7 +90,7 @@ kube_share *kube_sweep_add(kube_sweep *sweep, const char *owner)
         sweep, flow_format(sweep->arena, "%s", owner), .last_key = flow_format(sweep->arena, "%s/", owner)};
     index_set(sweep->shares, share->owner, share);
     flow_defer(sweep->arena, release_share, share);
-    sweep->pages_left += PAGES_PER_OWNER;
+    sweep->objects_left += OBJECTS_PER_OWNER;
     return share;
 }
 
@@ -161,7 +164,7 @@ static bool hand_out(kube_sweep *sweep, listing *list, page *from, const cJSON *
 /* A list that starts over would show another moment, so that is a failure here. */
 static bool read_page(kube_sweep *sweep, listing *list)
 {
-    if (sweep->pages_left-- <= 0)
+    if (atomic_fetch_sub(&sweep->objects_left, list->pager.page_size) <= 0)
         return false;
     flow_arena *arena = flow_arena_new();
     page *p = FLOW_NEW(arena, page, 1);
@@ -215,10 +218,12 @@ static listing *listing_of(flow_arena *scratch, kube_sweep *sweep, kube_ref all,
     if (!list) {
         all.api_version = flow_format(arena, "%s", all.api_version);
         all.kind = flow_format(arena, "%s", all.kind);
+        bool own_secrets =
+            owned == BY_NAMESPACE && text_equal(all.kind, "Secret") && text_equal(all.selector, KUBE_MANAGED);
         list = FLOW_NEW(arena, listing, 1);
         *list = (listing){flow_format(arena, "%s", name), owned == BY_NAMESPACE, PTHREAD_MUTEX_INITIALIZER,
             .pager = {all, arena_adopt(arena, flow_arena_new()), .metadata_only = text_equal(all.selector, FOREIGN),
-                .page_size = PAGE_SIZE}};
+                .page_size = own_secrets ? SECRETS_PAGE_SIZE : PAGE_SIZE}};
         if (list->by_namespace)
             list->pager.fields = flow_format(arena, "metadata.namespace!=%s", sweep->common_namespace);
         index_set(sweep->listings, list->name, list);
