@@ -51,16 +51,22 @@ void json_append(flow_arena *arena, cJSON *parent, const char *key, cJSON *node)
     cJSON_AddItemToArray(parent, node);
 }
 
-void json_borrow(flow_arena *arena, cJSON *parent, const cJSON *node)
+cJSON *json_alias(flow_arena *arena, const cJSON *node)
 {
     cJSON *alias = new_node(arena, node->type);
     *alias = *node;
     alias->next = alias->prev = NULL;
+    return alias;
+}
+
+void json_borrow(flow_arena *arena, cJSON *parent, const cJSON *node)
+{
+    cJSON *alias = json_alias(arena, node);
     alias->string = parent->type == cJSON_Object ? node->string : NULL;
     cJSON_AddItemToArray(parent, alias);
 }
 
-static cJSON *member(const cJSON *object, const char *key)
+cJSON *json_member(const cJSON *object, const char *key)
 {
     if (!object || object->type != cJSON_Object)
         return NULL;
@@ -72,7 +78,7 @@ static cJSON *member(const cJSON *object, const char *key)
 
 static void put(flow_arena *arena, cJSON *parent, const char *key, cJSON *node)
 {
-    cJSON *earlier = member(parent, key);
+    cJSON *earlier = json_member(parent, key);
     if (!earlier) {
         json_append(arena, parent, parent->type == cJSON_Object ? key : NULL, node);
         return;
@@ -149,7 +155,7 @@ void json_add(flow_arena *arena, cJSON *parent, json_field field)
 
 void json_remove(cJSON *object, const char *key)
 {
-    cJSON_DetachItemViaPointer(object, member(object, key));
+    cJSON_DetachItemViaPointer(object, json_member(object, key));
 }
 
 /* cJSON_Compare visits each level twice, which is exponential in the depth, and rounds numbers. */
@@ -160,7 +166,7 @@ static bool children_equal(const cJSON *a, const cJSON *b)
         if (!beside)
             return false;
         bool in_step = a->type == cJSON_Array || strcmp(item->string, beside->string) == 0;
-        if (!json_equal(item, in_step ? beside : member(b, item->string)))
+        if (!json_equal(item, in_step ? beside : json_member(b, item->string)))
             return false;
         beside = beside->next;
     }
@@ -175,13 +181,13 @@ bool json_equal(const cJSON *a, const cJSON *b)
         return false;
     if (a->type == cJSON_Number)
         return a->valuedouble == b->valuedouble;
-    return a->valuestring ? strcmp(a->valuestring, b->valuestring) == 0 : children_equal(a, b);
+    return a->valuestring ? strcmp(a->valuestring, b->valuestring) == 0 : a->child == b->child || children_equal(a, b);
 }
 
 cJSON *json_at(const cJSON *node, const char *const *path)
 {
     for (; node && *path; path++)
-        node = member(node, *path);
+        node = json_member(node, *path);
     return node && node->type != cJSON_NULL ? (cJSON *)node : NULL;
 }
 
@@ -212,7 +218,7 @@ static bool is_text(const cJSON *node, const char *text)
 cJSON *json_find(const cJSON *array, const char *key, const char *value)
 {
     JSON_EACH (item, array)
-        if (is_text(member(item, key), value))
+        if (is_text(json_member(item, key), value))
             return item;
     return NULL;
 }
@@ -228,9 +234,4 @@ bool json_contains(const cJSON *array, const char *text)
 size_t json_count(const cJSON *node)
 {
     return (size_t)cJSON_GetArraySize(node);
-}
-
-cJSON *json_first(const cJSON *parent)
-{
-    return parent ? parent->child : NULL;
 }

@@ -73,7 +73,9 @@ cJSON *json_copy(flow_arena *arena, const cJSON *node);
 /* For building large trees: moves `node`, which has no parent, to the end of `parent`. Does not look for an earlier
  * member of that key, which is NULL in an array. */
 void json_append(flow_arena *arena, cJSON *parent, const char *key, cJSON *node);
-/* Appends `node`, which may belong to another tree, without copying what is inside it. Neither may be changed later. */
+/* A node without a parent that shares what is inside `node`. Neither may be changed later. */
+cJSON *json_alias(flow_arena *arena, const cJSON *node);
+/* Appends such an alias, under the key that `node` has. */
 void json_borrow(flow_arena *arena, cJSON *parent, const cJSON *node);
 cJSON *json_null(flow_arena *arena);
 cJSON *json_real(flow_arena *arena, double value);
@@ -94,6 +96,8 @@ cJSON *json_at(const cJSON *node, const char *const *path);
 const char *json_text(const cJSON *node);
 int64_t json_integer(const cJSON *node);
 bool json_true(const cJSON *node);
+/* Here a null counts as a value. */
+cJSON *json_member(const cJSON *object, const char *key);
 
 /* The first item of an array whose member `key` is the string `value`. */
 cJSON *json_find(const cJSON *array, const char *key, const char *value);
@@ -103,6 +107,9 @@ size_t json_count(const cJSON *node);
 
 /* The items of an array or the members of an object; none for NULL. */
 #define JSON_EACH(item, parent) for (cJSON * (item) = json_first(parent); (item); (item) = (item)->next)
-cJSON *json_first(const cJSON *parent);
+static inline cJSON *json_first(const cJSON *parent)
+{
+    return parent ? parent->child : NULL;
+}
 
 #endif

@@ -10,24 +10,9 @@
 
 enum { NANOSECONDS = 1000000000 };
 
-bool text_equal(const char *a, const char *b)
-{
-    return a && b && strcmp(a, b) == 0;
-}
-
-bool text_starts(const char *text, const char *prefix)
-{
-    return text && prefix && strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 bool text_ends(const char *text, const char *suffix)
 {
     return text && suffix && strlen(text) >= strlen(suffix) && text_equal(text + strlen(text) - strlen(suffix), suffix);
-}
-
-const char *text_or(const char *text, const char *fallback)
-{
-    return text ? text : fallback;
 }
 
 bool text_among(const char *text, const char *const *list)

@@ -4,13 +4,27 @@
 
 #include "flow/time.h"
 
+#include <string.h>
 #include <time.h>
 
 /* False if either is NULL. */
-bool text_equal(const char *a, const char *b);
-bool text_starts(const char *text, const char *prefix);
+static inline bool text_equal(const char *a, const char *b)
+{
+    return a && b && *a == *b && strcmp(a, b) == 0;
+}
+
+static inline bool text_starts(const char *text, const char *prefix)
+{
+    return text && prefix && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
 bool text_ends(const char *text, const char *suffix);
-const char *text_or(const char *text, const char *fallback);
+
+static inline const char *text_or(const char *text, const char *fallback)
+{
+    return text ? text : fallback;
+}
+
 /* Whether a NULL-ended list holds the text. */
 bool text_among(const char *text, const char *const *list);
 /* The text itself if it is valid UTF-8, else a copy with U+FFFD for each stray byte. */

@@ -4,13 +4,13 @@
 
 #include <string.h>
 
-#define NAMESPACED(name) ((kube_resource){name, .namespaced = true})
-#define CLUSTER_WIDE(name) ((kube_resource){name, .namespaced = false})
-#define ADD_ON(name) ((kube_resource){name, .namespaced = true, .optional = true})
+#define NAMESPACED(name) .resource.plural = (name), .resource.namespaced = true
+#define CLUSTER_WIDE(name) .resource.plural = (name)
+#define ADD_ON(name) NAMESPACED(name), .resource.optional = true
 
 kube_resource kube_built_in(kube_ref ref)
 {
-    const struct {
+    static const struct {
         const char *api_version, *kind;
         kube_resource resource;
     } kinds[] = {
@@ -37,7 +37,6 @@ kube_resource kube_built_in(kube_ref ref)
         {KUBE_ENDPOINT_SLICE, NAMESPACED("endpointslices")},
         {KUBE_LEASE, NAMESPACED("leases")},
         {KUBE_STORAGE_CLASS, CLUSTER_WIDE("storageclasses")},
-        {KUBE_CRON_JOB, NAMESPACED("cronjobs")},
         {KUBE_CRON_JOB, NAMESPACED("cronjobs")},
         {"batch/v1", "Job", NAMESPACED("jobs")},
         {"v1", "PersistentVolume", CLUSTER_WIDE("persistentvolumes")},

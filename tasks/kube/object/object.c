@@ -13,7 +13,12 @@ kube_ref kube_fresh(kube_ref ref)
 
 const cJSON *kube_as_array(flow_arena *arena, const cJSON *objects)
 {
-    return cJSON_IsArray(objects) ? objects : JSON_ARRAY(arena, ELEMENT(objects));
+    if (cJSON_IsArray(objects))
+        return objects;
+    cJSON *array = JSON_ARRAY(arena, NOTHING);
+    if (objects)
+        json_borrow(arena, array, objects);
+    return array;
 }
 
 void kube_merge(flow_arena *arena, cJSON *target, const cJSON *patch)

@@ -35,8 +35,7 @@ static void drop(const search *s, cJSON *intent, const cJSON *live, const cJSON 
     JSON_EACH (field, theirs) {
         const char *key = field->string;
         bool is_member = text_starts(key, "f:");
-        cJSON *wanted = is_member ? cJSON_GetObjectItemCaseSensitive(cJSON_IsObject(intent) ? intent : NULL, key + 2)
-                                  : (cJSON *)kube_item_at(s->arena, intent, key);
+        cJSON *wanted = is_member ? json_member(intent, key + 2) : (cJSON *)kube_item_at(s->arena, intent, key);
         const cJSON *actual = is_member ? JSON_AT(live, key + 2) : kube_item_at(s->arena, live, key);
         if (!wanted || !actual)
             continue;

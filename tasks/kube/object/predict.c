@@ -134,7 +134,7 @@ static cJSON *predict_list(flow_arena *arena, const cJSON *live, const cJSON *in
 static cJSON *remainder_of(flow_arena *arena, const cJSON *live, ownership own)
 {
     if (!own.fields || (own.theirs && !own.fields->child))
-        return json_copy(arena, live);
+        return json_alias(arena, live);
     if (!own.fields->child || !live->child)
         return NULL;
     cJSON *rest = predict(arena, live, &(cJSON){.type = live->type}, own);
@@ -149,13 +149,13 @@ static cJSON *predict_map(flow_arena *arena, const cJSON *live, const cJSON *int
 
     cJSON *result = JSON(arena, NOTHING);
     JSON_EACH (member, live) {
-        const cJSON *wanted = cJSON_GetObjectItemCaseSensitive(intent, member->string); /* a null counts */
+        const cJSON *wanted = json_member(intent, member->string);
         ownership of = of_member(own, live, member->string);
         append(arena, result, member->string,
             wanted ? predict(arena, member, wanted, of) : remainder_of(arena, member, of));
     }
     JSON_EACH (wanted, intent)
-        if (!cJSON_GetObjectItemCaseSensitive(live, wanted->string))
+        if (!json_member(live, wanted->string))
             append(arena, result, wanted->string, predict(arena, NULL, wanted, of_member(own, live, wanted->string)));
     return result;
 }

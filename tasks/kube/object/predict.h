@@ -4,7 +4,8 @@
 
 #include "tasks/kube/object/ownership.h"
 
-/* What applying the intent would make of `live`, which may be NULL. If that equals `live`, there is nothing to do. */
+/* What applying the intent would make of `live`, which may be NULL. If that equals `live`, there is nothing to do.
+ * Members that the intent does not have are shared with `live`. */
 cJSON *kube_predict(flow_arena *arena, const cJSON *live, const cJSON *intent);
 
 /* Whether our last apply to `live` was of the same manifest as this intent. */
