@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* AddressSanitizer sees an overrun only if each allocation is a block of its own. */
 #ifdef __SANITIZE_ADDRESS__
@@ -14,6 +16,7 @@ enum { BLOCK_SIZE = 0 };
 #else
 enum { BLOCK_SIZE = 16 * 1024 };
 #endif
+enum { MANY_PAGES = 256 * 1024 };
 
 typedef struct block {
     struct block *next;
@@ -86,9 +89,19 @@ static void *take(flow_arena *arena, size_t size, size_t alignment)
     return current->bytes + start;
 }
 
+/* The wipe touches every page in the end, and one request for them all costs less than a fault for each. */
+static void ask_for_pages(char *bytes, size_t size)
+{
+    size_t into_page = (uintptr_t)bytes % (size_t)getpagesize();
+    madvise(bytes - into_page, size + into_page, MADV_POPULATE_WRITE);
+}
+
 void *flow_alloc(flow_arena *arena, size_t size)
 {
-    return take(arena, size, alignof(max_align_t));
+    char *bytes = take(arena, size, alignof(max_align_t));
+    if (size >= MANY_PAGES)
+        ask_for_pages(bytes, size);
+    return bytes;
 }
 
 char *flow_copy(flow_arena *arena, const void *bytes, size_t size)
@@ -103,7 +116,7 @@ void flow_reserve(flow_buffer *buffer, size_t more)
     if (needed <= buffer->capacity)
         return;
     buffer->capacity = needed > 2 * buffer->capacity ? needed : 2 * buffer->capacity;
-    char *text = flow_alloc(buffer->arena, buffer->capacity);
+    char *text = take(buffer->arena, buffer->capacity, alignof(max_align_t));
     if (buffer->size)
         memcpy(text, buffer->text, buffer->size);
     buffer->text = text;

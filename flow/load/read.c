@@ -61,7 +61,12 @@ static bool expect_end(flow_loader *loader, const char *c, flow_span line)
 
 static const flow_function *find_function(flow_loader *loader, flow_span name)
 {
-    const flow_function *functions = loader->graph->catalog.functions;
+    const flow_graph *graph = loader->graph;
+    const flow_function *functions = graph->catalog.functions;
+    /* A large graph is generated, and repeats itself. */
+    const flow_function *last = graph->task_count ? graph->tasks[graph->task_count - 1].function : NULL;
+    if (last && span_is(name, last->name))
+        return last;
     for (const flow_function *function = functions; function && function->name; function++)
         if (span_is(name, function->name))
             return function;

@@ -9,10 +9,10 @@ from typing import Iterator
 
 import yaml
 
-from harness import FLOWRUN, Proxy, Shoots, release
+from harness import FLOWRUN, Proxy, Shoots
 
 from .figures import Figure
-from .stage import Stage
+from .stage import Stage, build_first_release
 from .usage import Usage, cpu_so_far, measure, medians, process_fields
 
 IDLE_CPU_MS = 100  # in one second
@@ -84,9 +84,7 @@ def _requests(stage: Stage, shoots: Shoots) -> Iterator[Figure]:
 
 def fleet(stage: Stage) -> Iterator[Figure]:
     """Unchanged sleeping shoots, one process; beside release 0.1.0, and beside itself with a tenth of them"""
-    first_release = release.build("0.1.0", optimised=True)
-    if not first_release:
-        raise SystemExit("this checkout's history lacks release 0.1.0; git fetch --unshallow")
+    first_release = build_first_release()
     server = int((stage.sandbox / "kube-apiserver.pid").read_text())
     with stage.shoots() as tenth, stage.shoots() as shoots:
         _create(FLOWRUN, stage, tenth, stage.fleet // 10)

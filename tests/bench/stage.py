@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator
 
-from harness import Cluster, Shoot, Shoots, pool
+from harness import Cluster, Shoot, Shoots, pool, release
 
 
 @dataclass
@@ -23,6 +23,12 @@ class Stage:
     def shoots(self) -> Iterator[Shoots]:
         with closing(Shoots(Cluster(self.sandbox / "kubeconfig"), self.folder)) as factory:
             yield factory
+
+
+def build_first_release() -> Path:
+    if program := release.build("0.1.0", optimised=True):
+        return program
+    raise SystemExit("this checkout's history lacks release 0.1.0; git fetch --unshallow")
 
 
 def three_pools(shoots: Shoots) -> Shoot:
