@@ -1,4 +1,4 @@
-/* When a client may answer from its cache, against a server on loopback that holds one pod, or none. */
+/* When a client may answer from its cache, against a server on loopback that holds a few pods. */
 #include "tasks/base/process.h"
 #include "tasks/base/text.h"
 #include "tasks/kube/client.h"
@@ -14,10 +14,24 @@ typedef struct {
     int listener;
     pthread_t thread;
     atomic_bool has_pod;
-    atomic_int deletions;
+    atomic_int more_pods; /* if it has that one */
+    atomic_int deletions, whole_lists, gets;
     flow_attempt *at;
     kube_client *client;
 } world;
+
+#define POD "{\"kind\":\"Pod\",\"metadata\":{\"name\":\"%s\",\"namespace\":\"home\",\"uid\":\"1\"}}"
+
+static void send_list(world *w, int peer, bool whole)
+{
+    w->whole_lists += whole;
+    dprintf(peer, "{\"kind\":\"PodList\",\"metadata\":{},\"items\":[");
+    if (w->has_pod)
+        dprintf(peer, POD, "web");
+    for (int i = 0; whole && i < w->more_pods; i++)
+        dprintf(peer, "," POD, "other");
+    dprintf(peer, "]}");
+}
 
 static void *serve(void *argument)
 {
@@ -27,9 +41,9 @@ static void *serve(void *argument)
         if (read(peer, request, sizeof request - 1) <= 0)
             continue;
         w->deletions += text_starts(request, "DELETE");
-        dprintf(peer,
-            "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n{\"kind\":\"PodList\",\"metadata\":{},\"items\":[%s]}",
-            w->has_pod ? "{\"metadata\":{\"name\":\"web\",\"namespace\":\"home\",\"uid\":\"1\"}}" : "");
+        dprintf(peer, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n");
+        w->gets += text_starts(request, "GET /api/v1/namespaces/home/pods/");
+        send_list(w, peer, text_starts(request, "GET /api/v1/namespaces/home/pods?limit="));
         shutdown(peer, SHUT_WR);
         while (read(peer, request, sizeof request) > 0) /* closing with a body unread would reset the connection */
             continue;
@@ -122,6 +136,37 @@ static void nothing_is_deleted_on_the_word_of_the_cache(void **state)
     assert_int_equal(pruned->deletions, 1);
 }
 
+static void writes_and_reads_in_turns_do_not_fetch_a_long_list_each_time(void **state)
+{
+    world *w = with_stale_list(*state, false);
+    kube_ref web = KUBE_REF(KUBE_POD, "home", "web");
+    cJSON *pod = NULL;
+    flow_error err;
+    w->more_pods = 99;
+    w->whole_lists = 0;
+    for (int i = 0; i < 50; i++) {
+        assert_true(kube_touch(w->at, w->client, KUBE_OBJECT(*state, web, NOTHING), &err));
+        assert_true(kube_get(w->at, w->client, web, &pod, &err) && pod);
+    }
+    assert_int_equal(w->whole_lists, 1);
+    assert_int_equal(w->gets, 0); /* the Jobs may only list */
+
+    for (int i = 0; i < 50; i++) /* without writes, the list is the cheaper */
+        assert_true(kube_get(w->at, w->client, web, &pod, &err) && pod);
+    assert_true(w->whole_lists > 1);
+}
+
+static void many_objects_at_home_are_read_without_the_right_to_get(void **state)
+{
+    world *w = with_stale_list(*state, false);
+    kube_ref web = KUBE_REF(KUBE_POD, "home", "web");
+    flow_error err;
+    const text_index *found =
+        kube_get_each(w->at, w->client, kube_as_array(*state, KUBE_OBJECT(*state, web, NOTHING)), &err);
+    assert_true(found && index_get(found, kube_identity(*state, web)));
+    assert_int_equal(w->gets, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -129,6 +174,8 @@ int main(void)
         ARENA_TEST(after_a_command_any_read_does),
         ARENA_TEST(no_read_is_older_than_a_fresh_one_before_it),
         ARENA_TEST(nothing_is_deleted_on_the_word_of_the_cache),
+        ARENA_TEST(writes_and_reads_in_turns_do_not_fetch_a_long_list_each_time),
+        ARENA_TEST(many_objects_at_home_are_read_without_the_right_to_get),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -29,6 +29,11 @@ static bool fetch(kube_caller caller, kube_ref ref, cJSON **object, flow_error *
 bool kube_fetch(kube_caller caller, kube_ref ref, cJSON **object, flow_error *err)
 {
     *object = NULL;
+    if (ref.listed) {
+        const cJSON *objects = kube_fetch_all(caller, ref, NULL, err);
+        *object = json_first(objects);
+        return objects != NULL;
+    }
     return fetch(caller, ref, object, err) || flow_wrap(err, "read %s", kube_describe(caller.arena, ref));
 }
 
@@ -117,14 +122,19 @@ cJSON *kube_fetch_all(kube_caller caller, kube_ref ref, const char **version, fl
     return all;
 }
 
+static bool is_get(kube_ref ref)
+{
+    return ref.name && !ref.listed;
+}
+
 static const cJSON *whole_answer(kube_caller caller, kube_ref ref, const kube_reply *reply)
 {
     cJSON *objects = JSON_ARRAY(caller.arena, NOTHING);
-    if (ref.name && reply->outcome == KUBE_NOT_FOUND)
+    if (is_get(ref) && reply->outcome == KUBE_NOT_FOUND)
         return objects;
     if (reply->outcome != KUBE_DONE)
         return NULL;
-    if (ref.name)
+    if (is_get(ref))
         return text_equal(kube_name(reply->json), ref.name) ? JSON_ARRAY(caller.arena, ELEMENT(reply->json)) : NULL;
     flow_error ignored;
     kube_pager pager = {.ref = ref, .arena = caller.arena};
@@ -136,8 +146,8 @@ bool kube_fetch_ahead(kube_caller caller, const kube_ref *refs, size_t count, co
     kube_request *requests = FLOW_NEW(caller.arena, kube_request, count);
     for (size_t i = 0; i < count; i++) {
         flow_error ignored;
-        const char *path = refs[i].name ? kube_path(caller, refs[i], &ignored)
-                                        : page_path(caller, &(kube_pager){.ref = refs[i]}, "", &ignored);
+        const char *path = is_get(refs[i]) ? kube_path(caller, refs[i], &ignored)
+                                           : page_path(caller, &(kube_pager){.ref = refs[i]}, "", &ignored);
         if (!path)
             return true;
         requests[i] = (kube_request){.path = path};

@@ -17,6 +17,7 @@ typedef struct {
     const char *name;
     const char *selector; /* "a=b,c=d,e" */
     bool fresh;           /* a read asks the cluster, never the client's cache */
+    bool listed;          /* ask for the name through a list, as a Job has the right to list more kinds than to get */
 } kube_ref;
 
 /* Kinds, for use as the first two members of a kube_ref or arguments of kube_object. */

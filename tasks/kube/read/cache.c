@@ -9,6 +9,7 @@
 #include "tasks/kube/object/selector.h"
 
 #define TRUSTED_FOR FLOW_SECOND
+enum { LONG_LIST = 64, OBJECTS_PER_REQUEST = 4 /* in a list, so many cost about as much as a request */ };
 
 typedef struct cache_entry {
     flow_arena *arena; /* while loading, the loader's */
@@ -20,11 +21,19 @@ typedef struct cache_entry {
     struct cache_entry *next;
 } cache_entry;
 
+typedef struct long_list {
+    const char *key, *kind;
+    size_t length;
+    size_t bypasses; /* since it was last read, or its kind written */
+    struct long_list *next;
+} long_list;
+
 struct kube_cache {
     kube_cluster *cluster;
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t loaded;
     cache_entry *entries;
+    long_list *long_lists;
     flow_arena *arena;
 };
 
@@ -49,6 +58,9 @@ static void expire(kube_cache *cache, const char *kind)
     for (cache_entry *entry = cache->entries; entry; entry = entry->next)
         if (!kind || text_equal(kind, entry->kind))
             entry->expires = 0;
+    for (long_list *list = cache->long_lists; list; list = list->next)
+        if (!kind || text_equal(kind, list->kind))
+            list->bypasses = 0;
 }
 
 void kube_cache_drop(kube_cache *cache, const char *kind)
@@ -111,9 +123,41 @@ static cache_entry *begin_loading(kube_cache *cache, kube_ref source)
     return entry;
 }
 
+static long_list *find_long_list(const kube_cache *cache, const char *key)
+{
+    long_list *list = cache->long_lists;
+    while (list && !text_equal(list->key, key))
+        list = list->next;
+    return list;
+}
+
+static void note_length(kube_cache *cache, const cache_entry *entry, size_t length)
+{
+    long_list *list = find_long_list(cache, entry->key);
+    if (!list && length >= LONG_LIST) {
+        list = FLOW_NEW(cache->arena, long_list, 1);
+        *list = (long_list){flow_format(cache->arena, "%s", entry->key), flow_format(cache->arena, "%s", entry->kind),
+            .next = cache->long_lists};
+        cache->long_lists = list;
+    }
+    if (list) {
+        list->length = length;
+        list->bypasses = 0;
+    }
+}
+
+/* Writes and reads in turns would fetch a long list again and again. So its parts are asked for one by one, until that
+ * has cost as much as the list. */
+static long_list *worth_bypassing(kube_cache *cache, const char *key)
+{
+    long_list *list = find_long_list(cache, key);
+    return list && !find(cache, key) && list->bypasses < list->length / OBJECTS_PER_REQUEST ? list : NULL;
+}
+
 /* `objects` is NULL if they could not be read. */
 static void end_loading(kube_cache *cache, cache_entry *entry, const cJSON *objects)
 {
+    note_length(cache, entry, json_count(objects));
     entry->objects = objects;
     entry->loading = false;
     entry->expires = objects && entry->expires ? flow_now() + TRUSTED_FOR : 0;
@@ -134,9 +178,16 @@ static cache_entry *load(flow_attempt *at, kube_cache *cache, kube_ref source, f
     return objects ? entry : NULL;
 }
 
-static cache_entry *find_or_load(flow_attempt *at, kube_cache *cache, kube_ref source, flow_error *err)
+static cache_entry *find_or_load(flow_attempt *at, kube_cache *cache, kube_ref source, kube_ref wanted, flow_error *err)
 {
     const char *key = key_of(flow_arena_of(at), source);
+    long_list *bypassed = wanted.kind ? worth_bypassing(cache, key) : NULL;
+    if (bypassed) {
+        bypassed->bypasses++;
+        source = wanted;
+        source.listed = true;
+        key = key_of(flow_arena_of(at), source);
+    }
     cache_entry *entry = find(cache, key);
     for (; entry && entry->loading; entry = find(cache, key)) {
         if (!kube_await(at, &cache->loaded, &cache->lock, err)) {
@@ -165,7 +216,7 @@ cJSON *kube_cache_read(
 {
     flow_arena *arena = flow_arena_of(at);
     pthread_mutex_lock(&cache->lock);
-    const cache_entry *entry = find_or_load(at, cache, source, err);
+    const cache_entry *entry = find_or_load(at, cache, source, wanted, err);
     cJSON *objects = entry ? JSON_ARRAY(arena, NOTHING) : NULL;
     JSON_EACH (object, entry ? entry->objects : NULL)
         if (kube_names(wanted, object))
@@ -184,7 +235,8 @@ bool kube_cache_fill(flow_attempt *at, kube_cache *cache, const kube_ref *source
     pthread_mutex_lock(&cache->lock);
     arena_adopt(cache->arena, arena);
     for (size_t i = 0; i < count; i++) {
-        if (!find(cache, key_of(arena, sources[i]))) {
+        const char *key = key_of(arena, sources[i]);
+        if (!find(cache, key) && !worth_bypassing(cache, key)) {
             entries[needed] = begin_loading(cache, sources[i]);
             missing[needed++] = sources[i];
         }

@@ -13,7 +13,8 @@ kube_cache *kube_cache_new(flow_arena *arena, kube_cluster *cluster);
 /* managedFields are half of an object, and only a write needs them. */
 typedef enum { KUBE_CONTENT, KUBE_WITH_MANAGERS } kube_detail;
 
-/* Reads `source`, unless it is cached, and returns the array of its objects that `wanted` names. */
+/* Reads `source`, unless it is cached, and returns the array of its objects that `wanted` names. If `source` has
+ * proved to be long, it may ask for only those. */
 cJSON *kube_cache_read(
     flow_attempt *at, kube_cache *cache, kube_ref source, kube_ref wanted, kube_detail detail, flow_error *err);
 /* Reads those sources side by side that are not cached. Fails only if the attempt ended. */

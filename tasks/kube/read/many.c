@@ -68,8 +68,10 @@ static bool fetch_chunk(const reader *r, const cJSON **next, flow_error *err)
     kube_ref refs[CHUNK];
     const cJSON *answers[CHUNK] = {0};
     size_t count = 0;
-    for (const cJSON *object = *next; object && count < CHUNK; object = object->next)
-        refs[count++] = kube_ref_of(object);
+    for (const cJSON *object = *next; object && count < CHUNK; object = object->next, count++) {
+        refs[count] = kube_ref_of(object);
+        refs[count].listed = !r->client->options.shared && text_equal(refs[count].namespace, r->client->options.home);
+    }
 
     bool ok = kube_fetch_ahead(caller, refs, count, answers, err);
     for (size_t i = 0; ok && i < count; i++, *next = (*next)->next) {
