@@ -26,6 +26,12 @@ def _as_manifest(item: Object) -> Object:
     return {**{key: value for key, value in item.items() if key != "status"}, "metadata": metadata}
 
 
+def _measure_apart(argv: list[object]) -> Usage:
+    """The API server asks etcd whether its cache is current at most every 100 ms, so runs in a row would queue."""
+    time.sleep(0.2)
+    return measure(argv)
+
+
 def _requests(stage: Stage, shoot: Shoot) -> Iterator[Figure]:
     with closing(Proxy(shoot.seed, stage.folder)) as proxy:
         proxy.intercept(shoot, inside=True)
@@ -45,19 +51,20 @@ def unchanged(stage: Stage) -> Iterator[Figure]:
         shoot.reconcile()
         items = [_as_manifest(item) for item in shoot.objects().values()]
         (stage.folder / "objects.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
-        reconcile = [FLOWRUN, "reconcile", *shoot.files()]
-        apply = ["kubectl", "apply", "--server-side", "--validate=false", "--filename", stage.folder / "objects.json"]
+        reconcile: list[object] = [FLOWRUN, "reconcile", *shoot.files()]
+        apply: list[object] = ["kubectl", "apply", "--server-side", "--validate=false",
+                               "--filename", stage.folder / "objects.json"]
         rounds = range(stage.rounds or 21)
         time.sleep(SETTLING_SECONDS)
 
         # Not in turns: kubectl comes to own fields of the objects, which flowrun would then take back as drift.
         before = shoot.versions()
-        ours = medians(measure(reconcile) for _ in rounds)
-        without_policy = medians(measure(["env", "OPENSSL_CONF=/dev/null", *reconcile]) for _ in rounds)
+        ours = medians(_measure_apart(reconcile) for _ in rounds)
+        without_policy = medians(_measure_apart(["env", "OPENSSL_CONF=/dev/null", *reconcile]) for _ in rounds)
         if shoot.versions() != before:
             raise SystemExit("a reconcile that should have changed nothing did")
         measure(apply)  # Fills kubectl's discovery cache, and makes it an owner of the fields.
-        peer = medians(measure(apply) for _ in rounds)
+        peer = medians(_measure_apart(apply) for _ in rounds)
         yield Figure("objects in the seed", "", len(items))
         yield Figure("wall time", "ms", ours.wall, peer.wall, 0.5)
         yield Figure("CPU", "ms", ours.cpu, peer.cpu, 0.5)
