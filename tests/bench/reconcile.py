@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import time
 from contextlib import closing
+from functools import partial
 from typing import Iterator
 
 from harness import FLOWRUN, Proxy, Shoot
@@ -14,7 +15,7 @@ from sandbox.programs import VERSION
 
 from .figures import Figure
 from .stage import Stage, three_pools
-from .usage import Usage, measure, medians, side_by_side
+from .usage import Usage, measure, side_by_side
 
 SETTLING_SECONDS = 10  # A new control plane is busy with itself for a while.
 BOOKKEEPING = re.compile(rf"/namespaces/{STATE_NAMESPACE}/(leases|configmaps)\b")
@@ -47,25 +48,27 @@ def _requests(stage: Stage, shoot: Shoot) -> Iterator[Figure]:
 def unchanged(stage: Stage) -> Iterator[Figure]:
     """Unchanged reconcile, awake shoot, 3 pools; beside kubectl apply --server-side of the same seed objects"""
     with stage.shoots() as shoots:
-        shoot = three_pools(shoots)
+        # kubectl comes to own fields of the objects, which flowrun would take back as drift. So it gets a twin's.
+        shoot, twin = three_pools(shoots), three_pools(shoots)
+        twin.reconcile()
+        while_awake = twin.objects()
+        twin.run("hibernate")
         shoot.reconcile()
-        items = [_as_manifest(item) for item in shoot.objects().values()]
+        items = [_as_manifest(item) for item in (while_awake | twin.objects()).values()]
         (stage.folder / "objects.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
         reconcile: list[object] = [FLOWRUN, "reconcile", *shoot.files()]
         apply: list[object] = ["kubectl", "apply", "--server-side", "--validate=false",
                                "--filename", stage.folder / "objects.json"]
-        rounds = range(stage.rounds or 21)
+        measure(apply)  # Fills kubectl's discovery cache, and makes it an owner of the fields.
         time.sleep(SETTLING_SECONDS)
 
-        # Not in turns: kubectl comes to own fields of the objects, which flowrun would then take back as drift.
         before = shoot.versions()
-        ours = medians(_measure_apart(reconcile) for _ in rounds)
-        without_policy = medians(_measure_apart(["env", "OPENSSL_CONF=/dev/null", *reconcile]) for _ in rounds)
+        contenders = (reconcile, ["env", "OPENSSL_CONF=/dev/null", *reconcile], apply)
+        ours, without_policy, peer = side_by_side(
+            stage.rounds or 41, *(partial(_measure_apart, argv) for argv in contenders))
         if shoot.versions() != before:
             raise SystemExit("a reconcile that should have changed nothing did")
-        measure(apply)  # Fills kubectl's discovery cache, and makes it an owner of the fields.
-        peer = medians(_measure_apart(apply) for _ in rounds)
-        yield Figure("objects in the seed", "", len(items))
+        yield Figure("objects in the seed", "", len(shoot.objects()), len(items))
         yield Figure("wall time", "ms", ours.wall, peer.wall, 0.5)
         yield Figure("CPU", "ms", ours.cpu, peer.cpu, 0.5)
         yield Figure("CPU, without the system's TLS policy", "ms", without_policy.cpu, peer.cpu, 0.3)
