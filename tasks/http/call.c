@@ -9,8 +9,7 @@
 #include <unistd.h>
 
 /* While one request reads a shared connection, the replies of others gather in their buffers. If a reply's last frame
- * overflows its buffer, libcurl before 8.1 misses the end until more arrives. This is more than a socket tends to hold.
- */
+ * overflows its buffer, libcurl 7.88 misses the end until more arrives. A large buffer makes that rare. */
 enum { READ_SIZE = 512 << 10 };
 #define LONGEST_RETRY_AFTER FLOW_MINUTE
 #define FIRST_PAUSE (100 * FLOW_MILLISECOND)
