@@ -66,6 +66,16 @@ def test_an_unchanged_sleeping_shoot_costs_3_requests_and_shows_as_any_run(fleet
     assert shoot.run("status").json["lastRun"]["state"] == "succeeded"
 
 
+def test_the_look_goes_on_with_smaller_pages_where_secrets_are_large(reconcile, proxy):
+    def too_large(exchange):
+        exchange.begin(200, {"Content-Length": str(33 << 20)})
+
+    own_secrets = PAGE + "labelSelector=[^&!]*by%3Dflowrun&.*"
+    first, later = (proxy.on(too_large, path=own_secrets + page) for page in (r"limit=\d+$", "&continue="))
+    reconcile()
+    assert first.hits and later.hits and not locked(proxy)
+
+
 def test_only_shoots_that_need_a_run_are_locked(fleet, reconcile, proxy, tmp_path):
     drifted, robbed, unlabelled, changed, waiting = fleet[:5]
     drifted.seed.patch("deployments", "kube-apiserver", {"spec": {"revisionHistoryLimit": 7}})

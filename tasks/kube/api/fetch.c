@@ -2,7 +2,7 @@
 
 #include "tasks/base/text.h"
 
-enum { PAGE_SIZE = 500, RESTARTS = 3, SHRINKS = 2, SHRINK_BITS = 3 };
+enum { PAGE_SIZE = 500, RESTARTS = 3, SHRINK_FACTOR = 8 };
 
 static bool unexpected(kube_caller caller, const char *what, flow_error *err)
 {
@@ -31,7 +31,7 @@ bool kube_fetch(kube_caller caller, kube_ref ref, cJSON **object, flow_error *er
     *object = NULL;
     if (ref.listed) {
         const cJSON *objects = kube_fetch_all(caller, ref, NULL, err);
-        *object = json_first(objects);
+        *object = kube_named(objects, ref.name);
         return objects != NULL;
     }
     return fetch(caller, ref, object, err) || flow_wrap(err, "read %s", kube_describe(caller.arena, ref));
@@ -57,22 +57,30 @@ static bool take_page(kube_caller caller, kube_pager *pager, const cJSON *list, 
     return true;
 }
 
-/* A list starts over when its token has expired, and with smaller pages when its objects are large. */
-static bool start_over(kube_pager *pager, kube_outcome outcome)
+static unsigned page_size_of(const kube_pager *pager)
 {
-    pager->next = "";
-    return (outcome == KUBE_EXPIRED && pager->restarts++ < RESTARTS) ||
-           (outcome == KUBE_TOO_LARGE && pager->shrinks++ < SHRINKS);
+    return pager->page_size ? pager->page_size : PAGE_SIZE;
+}
+
+/* A list starts over when its token has expired. When its objects are large it goes on with smaller pages: a token
+ * holds a version and a key, but no size. */
+static bool ask_again(kube_pager *pager, const char *token, kube_outcome outcome)
+{
+    if (outcome == KUBE_TOO_LARGE && page_size_of(pager) >= SHRINK_FACTOR) {
+        pager->page_size = page_size_of(pager) / SHRINK_FACTOR;
+        pager->next = token;
+    } else if (outcome == KUBE_EXPIRED && pager->restarts++ < RESTARTS) {
+        pager->next = "";
+    }
+    return pager->next != NULL;
 }
 
 static const char *page_path(kube_caller caller, const kube_pager *pager, const char *token, flow_error *err)
 {
     const char *query = kube_query(caller, pager->ref, err);
-    unsigned most = (unsigned)PAGE_SIZE >> (SHRINK_BITS * pager->shrinks);
     if (query && pager->fields)
         query = flow_format(caller.arena, "%sfieldSelector=%s&", query, http_escape(caller.arena, pager->fields));
-    unsigned limit = pager->page_size && pager->page_size < most ? pager->page_size : most;
-    return query ? flow_format(caller.arena, "%slimit=%u%s%s", query, limit, *token ? "&continue=" : "",
+    return query ? flow_format(caller.arena, "%slimit=%u%s%s", query, page_size_of(pager), *token ? "&continue=" : "",
                        http_escape(caller.arena, token))
                  : NULL;
 }
@@ -91,7 +99,8 @@ static bool fetch_page(kube_caller caller, kube_pager *pager, cJSON **page, flow
         return false;
     if (kube_send(caller, &request, err))
         return take_page(caller, pager, request.reply.json, page, err);
-    return (request.reply.status == 404 && resource.optional && !*token) || start_over(pager, request.reply.outcome);
+    return (request.reply.status == 404 && resource.optional && !*token) ||
+           ask_again(pager, token, request.reply.outcome);
 }
 
 cJSON *kube_fetch_page(kube_caller caller, kube_pager *pager, flow_error *err)
@@ -138,7 +147,9 @@ static const cJSON *whole_answer(kube_caller caller, kube_ref ref, const kube_re
         return text_equal(kube_name(reply->json), ref.name) ? JSON_ARRAY(caller.arena, ELEMENT(reply->json)) : NULL;
     flow_error ignored;
     kube_pager pager = {.ref = ref, .arena = caller.arena};
-    return take_page(caller, &pager, reply->json, &objects, &ignored) && !pager.next ? objects : NULL;
+    if (!take_page(caller, &pager, reply->json, &objects, &ignored) || pager.next)
+        return NULL;
+    return !ref.name || !json_first(objects) || text_equal(kube_name(json_first(objects)), ref.name) ? objects : NULL;
 }
 
 bool kube_fetch_ahead(kube_caller caller, const kube_ref *refs, size_t count, const cJSON **answers, flow_error *err)

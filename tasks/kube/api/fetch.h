@@ -23,8 +23,8 @@ typedef struct {
     const char *version; /* NULL for an unknown kind */
     const char *fields;  /* a field selector for a ref without a name; or NULL */
     bool metadata_only;
-    unsigned page_size; /* 0 for the default */
-    unsigned restarts, shrinks;
+    unsigned page_size; /* 0 for the default; shrinks when a page is too large */
+    unsigned restarts;
 } kube_pager;
 
 cJSON *kube_fetch_page(kube_caller caller, kube_pager *pager, flow_error *err);

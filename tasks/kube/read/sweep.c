@@ -173,7 +173,7 @@ static bool read_page(kube_sweep *sweep, listing *list)
         flow_attempt_new(arena, sweep->cancel, sweep->timeout, NULL), arena, .cluster = sweep->cluster};
     flow_error ignored; /* each owner's own run will meet the cause, and name it */
     const cJSON *objects = kube_fetch_page(caller, &list->pager, &ignored);
-    bool ok = objects && (!list->pager.next || *list->pager.next) && hand_out(sweep, list, p, objects);
+    bool ok = objects && !list->pager.restarts && hand_out(sweep, list, p, objects);
     list->ended = ok && !list->pager.next;
     leave_page(p);
     return ok;
