@@ -9,27 +9,31 @@
 #include <unistd.h>
 
 #define PODS KUBE_ALL(KUBE_POD, "home", NULL)
+#define BY_NAME "GET /api/v1/namespaces/home/pods?fieldSelector=metadata.name%3D"
 
 typedef struct {
     int listener;
     pthread_t thread;
     atomic_bool has_pod;
-    atomic_int more_pods; /* if it has that one */
-    atomic_int deletions, whole_lists, gets;
+    atomic_int more_pods;
+    atomic_bool ignores_selectors;
+    atomic_int deletions, whole_lists, lists_by_name, gets;
     flow_attempt *at;
     kube_client *client;
 } world;
 
 #define POD "{\"kind\":\"Pod\",\"metadata\":{\"name\":\"%s\",\"namespace\":\"home\",\"uid\":\"1\"}}"
 
-static void send_list(world *w, int peer, bool whole)
+static void send_list(world *w, int peer, const char *request)
 {
+    bool whole = w->ignores_selectors || text_starts(request, "GET /api/v1/namespaces/home/pods?limit=");
+    bool web = w->has_pod && (whole || text_starts(request, BY_NAME "web&"));
+    int others = whole ? w->more_pods : 0;
     w->whole_lists += whole;
+    w->lists_by_name += text_starts(request, BY_NAME);
     dprintf(peer, "{\"kind\":\"PodList\",\"metadata\":{},\"items\":[");
-    if (w->has_pod)
-        dprintf(peer, POD, "web");
-    for (int i = 0; whole && i < w->more_pods; i++)
-        dprintf(peer, "," POD, "other");
+    for (int i = 0; i < others + web; i++)
+        dprintf(peer, "%s" POD, i ? "," : "", i < others ? "other" : "web");
     dprintf(peer, "]}");
 }
 
@@ -43,7 +47,7 @@ static void *serve(void *argument)
         w->deletions += text_starts(request, "DELETE");
         dprintf(peer, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n");
         w->gets += text_starts(request, "GET /api/v1/namespaces/home/pods/");
-        send_list(w, peer, text_starts(request, "GET /api/v1/namespaces/home/pods?limit="));
+        send_list(w, peer, request);
         shutdown(peer, SHUT_WR);
         while (read(peer, request, sizeof request) > 0) /* closing with a body unread would reset the connection */
             continue;
@@ -145,15 +149,41 @@ static void writes_and_reads_in_turns_do_not_fetch_a_long_list_each_time(void **
     w->more_pods = 99;
     w->whole_lists = 0;
     for (int i = 0; i < 50; i++) {
+        w->has_pod = i % 2;
         assert_true(kube_touch(w->at, w->client, KUBE_OBJECT(*state, web, NOTHING), &err));
-        assert_true(kube_get(w->at, w->client, web, &pod, &err) && pod);
+        assert_true(kube_get(w->at, w->client, web, &pod, &err));
+        assert_int_equal(pod != NULL, i % 2);
     }
     assert_int_equal(w->whole_lists, 1);
     assert_int_equal(w->gets, 0); /* the Jobs may only list */
 
     for (int i = 0; i < 50; i++) /* without writes, the list is the cheaper */
-        assert_true(kube_get(w->at, w->client, web, &pod, &err) && pod);
+        assert_true(kube_get(w->at, w->client, KUBE_REF(KUBE_POD, "home", flow_format(*state, "p%d", i)), &pod, &err));
     assert_true(w->whole_lists > 1);
+}
+
+static void parts_of_a_long_list_are_read_ahead(void **state)
+{
+    world *w = with_stale_list(*state, false);
+    kube_ref refs[] = {KUBE_REF(KUBE_POD, "home", "web"), KUBE_REF(KUBE_POD, "home", "db")};
+    flow_error err;
+    w->more_pods = 99;
+    assert_non_null(kube_list(w->at, w->client, kube_fresh(PODS), &err));
+    assert_true(kube_touch(w->at, w->client, KUBE_OBJECT(*state, refs[0], NOTHING), &err));
+    assert_true(kube_prefetch(w->at, w->client, refs, 2, &err));
+    assert_int_equal(w->lists_by_name, 2);
+}
+
+static void no_other_object_passes_for_the_one_that_a_list_was_asked_for(void **state)
+{
+    world *w = with_stale_list(*state, true);
+    kube_ref web = KUBE_REF(KUBE_POD, "home", "web");
+    flow_error err;
+    w->more_pods = 1;
+    w->ignores_selectors = true;
+    const text_index *found =
+        kube_get_each(w->at, w->client, kube_as_array(*state, KUBE_OBJECT(*state, web, NOTHING)), &err);
+    assert_true(found && !index_get(found, kube_identity(*state, web)));
 }
 
 static void many_objects_at_home_are_read_without_the_right_to_get(void **state)
@@ -175,6 +205,8 @@ int main(void)
         ARENA_TEST(no_read_is_older_than_a_fresh_one_before_it),
         ARENA_TEST(nothing_is_deleted_on_the_word_of_the_cache),
         ARENA_TEST(writes_and_reads_in_turns_do_not_fetch_a_long_list_each_time),
+        ARENA_TEST(parts_of_a_long_list_are_read_ahead),
+        ARENA_TEST(no_other_object_passes_for_the_one_that_a_list_was_asked_for),
         ARENA_TEST(many_objects_at_home_are_read_without_the_right_to_get),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -148,10 +148,14 @@ static void note_length(kube_cache *cache, const cache_entry *entry, size_t leng
 
 /* Writes and reads in turns would fetch a long list again and again. So its parts are asked for one by one, until that
  * has cost as much as the list. */
-static long_list *worth_bypassing(kube_cache *cache, const char *key)
+static kube_ref cheapest_source(flow_arena *arena, kube_cache *cache, kube_ref source, kube_ref wanted)
 {
-    long_list *list = find_long_list(cache, key);
-    return list && !find(cache, key) && list->bypasses < list->length / OBJECTS_PER_REQUEST ? list : NULL;
+    long_list *list = wanted.kind && cache->long_lists ? find_long_list(cache, key_of(arena, source)) : NULL;
+    if (!list || find(cache, list->key))
+        return source;
+    wanted.listed = true;
+    bool part = find(cache, key_of(arena, wanted)) || list->bypasses++ < list->length / OBJECTS_PER_REQUEST;
+    return part ? wanted : source;
 }
 
 /* `objects` is NULL if they could not be read. */
@@ -178,16 +182,9 @@ static cache_entry *load(flow_attempt *at, kube_cache *cache, kube_ref source, f
     return objects ? entry : NULL;
 }
 
-static cache_entry *find_or_load(flow_attempt *at, kube_cache *cache, kube_ref source, kube_ref wanted, flow_error *err)
+static cache_entry *find_or_load(flow_attempt *at, kube_cache *cache, kube_ref source, flow_error *err)
 {
     const char *key = key_of(flow_arena_of(at), source);
-    long_list *bypassed = wanted.kind ? worth_bypassing(cache, key) : NULL;
-    if (bypassed) {
-        bypassed->bypasses++;
-        source = wanted;
-        source.listed = true;
-        key = key_of(flow_arena_of(at), source);
-    }
     cache_entry *entry = find(cache, key);
     for (; entry && entry->loading; entry = find(cache, key)) {
         if (!kube_await(at, &cache->loaded, &cache->lock, err)) {
@@ -216,7 +213,7 @@ cJSON *kube_cache_read(
 {
     flow_arena *arena = flow_arena_of(at);
     pthread_mutex_lock(&cache->lock);
-    const cache_entry *entry = find_or_load(at, cache, source, wanted, err);
+    const cache_entry *entry = find_or_load(at, cache, cheapest_source(arena, cache, source, wanted), err);
     cJSON *objects = entry ? JSON_ARRAY(arena, NOTHING) : NULL;
     JSON_EACH (object, entry ? entry->objects : NULL)
         if (kube_names(wanted, object))
@@ -226,7 +223,8 @@ cJSON *kube_cache_read(
     return objects;
 }
 
-bool kube_cache_fill(flow_attempt *at, kube_cache *cache, const kube_ref *sources, size_t count, flow_error *err)
+bool kube_cache_fill(
+    flow_attempt *at, kube_cache *cache, const kube_ref *sources, const kube_ref *wanted, size_t count, flow_error *err)
 {
     flow_arena *arena = flow_arena_new(); /* the entries point into it, so it lasts as long as the cache */
     cache_entry **entries = FLOW_NEW(arena, cache_entry *, count);
@@ -235,10 +233,10 @@ bool kube_cache_fill(flow_attempt *at, kube_cache *cache, const kube_ref *source
     pthread_mutex_lock(&cache->lock);
     arena_adopt(cache->arena, arena);
     for (size_t i = 0; i < count; i++) {
-        const char *key = key_of(arena, sources[i]);
-        if (!find(cache, key) && !worth_bypassing(cache, key)) {
-            entries[needed] = begin_loading(cache, sources[i]);
-            missing[needed++] = sources[i];
+        kube_ref source = cheapest_source(flow_arena_of(at), cache, sources[i], wanted[i]);
+        if (!find(cache, key_of(flow_arena_of(at), source))) {
+            entries[needed] = begin_loading(cache, source);
+            missing[needed++] = source;
         }
     }
     pthread_mutex_unlock(&cache->lock);

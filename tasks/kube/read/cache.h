@@ -17,8 +17,9 @@ typedef enum { KUBE_CONTENT, KUBE_WITH_MANAGERS } kube_detail;
  * proved to be long, it may ask for only those. */
 cJSON *kube_cache_read(
     flow_attempt *at, kube_cache *cache, kube_ref source, kube_ref wanted, kube_detail detail, flow_error *err);
-/* Reads those sources side by side that are not cached. Fails only if the attempt ended. */
-bool kube_cache_fill(flow_attempt *at, kube_cache *cache, const kube_ref *sources, size_t count, flow_error *err);
+/* Loads side by side what kube_cache_read would for each of these pairs. Fails only if the attempt ended. */
+bool kube_cache_fill(flow_attempt *at, kube_cache *cache, const kube_ref *sources, const kube_ref *wanted, size_t count,
+    flow_error *err);
 
 /* Drops the entries of a kind, or with NULL all. Reads that are under way are not kept either. */
 void kube_cache_drop(kube_cache *cache, const char *kind);

@@ -103,14 +103,17 @@ bool kube_prefetch(flow_attempt *at, kube_client *client, const kube_ref *refs, 
     if (reads_share(client))
         return true;
     kube_ref *sources = FLOW_NEW(flow_arena_of(at), kube_ref, count);
+    kube_ref *wanted = FLOW_NEW(flow_arena_of(at), kube_ref, count);
     size_t known = 0;
     for (size_t i = 0; client->cluster && i < count; i++) {
         kube_resource resource = kube_resource_known(kube_caller_of(at, client), refs[i]);
-        if (resource.plural)
-            sources[known++] =
-                at_home(client->options, refs[i], resource) ? home_list(client->options, refs[i]) : refs[i];
+        if (!resource.plural)
+            continue;
+        bool home = at_home(client->options, refs[i], resource);
+        sources[known] = home ? home_list(client->options, refs[i]) : refs[i];
+        wanted[known++] = home ? refs[i] : (kube_ref){0};
     }
-    return kube_cache_fill(at, client->cache, sources, known, err);
+    return kube_cache_fill(at, client->cache, sources, wanted, known, err);
 }
 
 bool kube_each(flow_attempt *at, kube_client *client, kube_ref ref,
