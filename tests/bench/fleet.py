@@ -12,7 +12,7 @@ import yaml
 from harness import FLOWRUN, Proxy, Shoots
 
 from .figures import Figure
-from .stage import Stage, build_first_release
+from .stage import Stage, earlier_release
 from .usage import Usage, cpu_so_far, measure, medians, process_fields
 
 IDLE_CPU_MS = 100  # in one second
@@ -83,8 +83,8 @@ def _requests(stage: Stage, shoots: Shoots) -> Iterator[Figure]:
 
 
 def fleet(stage: Stage) -> Iterator[Figure]:
-    """Unchanged sleeping shoots, one process; beside release 0.1.0, and beside itself with a tenth of them"""
-    first_release = build_first_release()
+    """Unchanged sleeping shoots, one process; beside release 0.2.0, and beside itself with a tenth of them"""
+    release = earlier_release()
     server = int((stage.sandbox / "kube-apiserver.pid").read_text())
     with stage.shoots() as tenth, stage.shoots() as shoots:
         _create(FLOWRUN, stage, tenth, stage.fleet // 10)
@@ -92,18 +92,18 @@ def fleet(stage: Stage) -> Iterator[Figure]:
         few = medians(_round(tenth, server).usage for _ in range(stage.rounds or 5))
         reading_few = _reading(tenth)
 
-        # Not in turns: release 0.1.0 refuses a shoot once a later one has stored it.
-        _create(first_release, stage, shoots, stage.fleet)
+        # Not in turns: release 0.2.0 refuses a shoot once a later one has stored it.
+        _create(release, stage, shoots, stage.fleet)
         _let_seed_catch_up(server)
-        earlier = medians(measure(_reconcile_all(first_release, shoots)) for _ in range(stage.rounds or 3))
+        earlier = medians(measure(_reconcile_all(release, shoots)) for _ in range(stage.rounds or 3))
         measure(_reconcile_all(FLOWRUN, shoots))
         _let_seed_catch_up(server)
         rounds = [_round(shoots, server) for _ in range(stage.rounds or 3)]
 
         many = medians(each.usage for each in rounds)
-        yield Figure(f"wall time for {stage.fleet:,}, beside 0.1.0", "s", many.wall / 1000, earlier.wall / 1000, 0.333)
+        yield Figure(f"wall time for {stage.fleet:,}, beside 0.2.0", "s", many.wall / 1000, earlier.wall / 1000, 0.333)
         yield Figure(f"  beside {stage.fleet // 10:,}", "s", many.wall / 1000, few.wall / 1000, 12)
-        yield Figure("CPU, beside 0.1.0", "s", many.cpu / 1000, earlier.cpu / 1000)
+        yield Figure("CPU, beside 0.2.0", "s", many.cpu / 1000, earlier.cpu / 1000)
         yield Figure("  beside the API server's", "s", many.cpu / 1000,
                      median(each.server_cpu for each in rounds) / 1000)
         yield Figure("memory", "MiB", many.memory, limit=100)

@@ -26,10 +26,10 @@ class Stage:
             yield factory
 
 
-def build_first_release() -> Path:
-    if program := release.build("0.1.0", optimised=True):
+def earlier_release() -> Path:
+    if program := release.build("0.2.0", optimised=True):
         return program
-    raise SystemExit("this checkout's history lacks release 0.1.0; git fetch --unshallow")
+    raise SystemExit("this checkout's history lacks release 0.2.0; git fetch --unshallow")
 
 
 def three_pools(shoots: Shoots) -> Shoot:
