@@ -10,7 +10,7 @@ from harness import FLOWRUN
 from sandbox.programs import CACHE
 
 from .figures import Figure
-from .stage import Stage, build_first_release
+from .stage import Stage, earlier_release
 from .usage import Usage, measure, medians, side_by_side
 
 TASKFLOW_VERSION = "4.0.0"
@@ -53,17 +53,17 @@ def _run(program: Path, graph: Path) -> Usage:
 
 
 def engine(stage: Stage) -> Iterator[Figure]:
-    """Noop tasks, whole process with parsing and the file store; beside Taskflow and 0.1.0, then tenfold"""
-    peer, first_release = _build_peer(stage.folder), build_first_release()
+    """Noop tasks, whole process with parsing and the file store; beside Taskflow and 0.2.0, then tenfold"""
+    peer, release = _build_peer(stage.folder), earlier_release()
     for shape in ("wide", "chain", "layered"):
         small = _write_graph(stage.folder / "small.graph", shape, TASKS)
         large = _write_graph(stage.folder / "large.graph", shape, 10 * TASKS)
         ours, earlier, theirs = side_by_side(stage.rounds or 41, partial(_run, FLOWRUN, small),
-                                             partial(_run, first_release, small),
+                                             partial(_run, release, small),
                                              partial(measure, [peer, shape, TASKS]))
         tenfold = medians(_run(FLOWRUN, large) for _ in range(stage.rounds or 5))
         yield Figure(f"{shape}, {TASKS:,}: wall time", "ms", ours.wall, theirs.wall, 2.6)
-        yield Figure("  beside 0.1.0", "ms", ours.wall, earlier.wall)
+        yield Figure("  beside 0.2.0", "ms", ours.wall, earlier.wall)
         yield Figure(f"{shape}, {TASKS:,}: memory", "MiB", ours.memory, limit=64)
         yield Figure(f"{shape}, {10 * TASKS:,}: wall time", "ms", tenfold.wall, ours.wall, 12)
         yield Figure(f"{shape}, {10 * TASKS:,}: memory", "MiB", tenfold.memory, ours.memory, 12)
