@@ -359,6 +359,32 @@ bool yaml_next(yaml_reader *reader, const yaml_value **document, flow_error *err
     return true;
 }
 
+static bool visit_piece(yaml_reader *r, yaml_visitor *visit, void *user, flow_error *err)
+{
+    bool ok = true;
+    do {
+        yaml_value *document = NULL;
+        ok = read_document(r, &document, err) &&
+             (!document || yaml_is_null(document) || visit(r->arena, user, document, err));
+    } while (ok && r->open);
+    close_piece(r);
+    return ok;
+}
+
+bool yaml_each(const flow_source *source, yaml_visitor *visit, void *user, flow_error *err)
+{
+    flow_arena *lasting = flow_arena_new();
+    yaml_reader *r = yaml_reader_new(lasting, source);
+    bool ok = true;
+    while (ok && *r->splitter.rest) {
+        r->arena = flow_arena_new();
+        ok = visit_piece(r, visit, user, err);
+        flow_arena_free(r->arena);
+    }
+    flow_arena_free(lasting);
+    return ok;
+}
+
 const yaml_value *yaml_read(flow_arena *arena, const flow_source *source, flow_error *err)
 {
     yaml_reader *reader = yaml_reader_new(arena, source);

@@ -38,6 +38,11 @@ yaml_reader *yaml_reader_new(flow_arena *arena, const flow_source *source);
 /* Sets `document` to NULL at the end, which also follows a failure at one of the file's limits. */
 bool yaml_next(yaml_reader *reader, const yaml_value **document, flow_error *err);
 
+/* The same in the memory of one document. `arena` holds it, and is freed after the visit. Stops at the first failure.
+ */
+typedef bool yaml_visitor(flow_arena *arena, void *user, const yaml_value *document, flow_error *err);
+bool yaml_each(const flow_source *source, yaml_visitor *visit, void *user, flow_error *err);
+
 /* NULL if `mapping` is NULL or no mapping, or the member is missing or null. */
 const yaml_value *yaml_member(const yaml_value *mapping, const char *key);
 /* The text of such a member; NULL too if it is no scalar. */

@@ -12,6 +12,14 @@
 
 const char *const manifest_suffixes[] = {".yaml", ".yml", ".json", NULL};
 
+typedef struct {
+    flow_arena *arena;
+    cJSON *objects;
+    bool outlines;
+    const placeholders *known; /* NULL if the present file needs no filling */
+    size_t added;              /* to that file, by its placeholders */
+} reading;
+
 static bool check_text(
     const yaml_value *parent, const char *key, const char *path, flow_position owner, flow_error *err)
 {
@@ -84,9 +92,21 @@ static bool check_content(flow_arena *arena, const yaml_value *value, const cJSO
     return !spec || !has_keyed_lists || check_repeated_items(arena, spec, err);
 }
 
+/* A Job's spec tells whether it needs a marker. */
+static cJSON *convert(const reading *r, const yaml_value *value, const cJSON *implied)
+{
+    if (!r->outlines || text_equal(text_or(yaml_text(value, "kind"), JSON_TEXT(implied, "kind")), "Job"))
+        return yaml_to_json(r->arena, value);
+    cJSON *outline = JSON(r->arena, NOTHING);
+    YAML_EACH (member, value)
+        if (text_among(member->key, TEXTS("apiVersion", "kind", "metadata")))
+            json_append(r->arena, outline, member->key, yaml_to_json(r->arena, member));
+    return outline;
+}
+
 /* `implied` holds the apiVersion and the kind that a typed list gives its items, or is NULL. */
 static bool add_object(
-    flow_arena *arena, cJSON *objects, const yaml_value *value, const cJSON *implied, flow_error *err)
+    flow_arena *scratch, const reading *r, const yaml_value *value, const cJSON *implied, flow_error *err)
 {
     if (text_starts(yaml_text(value, "apiVersion"), KUSTOMIZE_GROUP) ||
         (text_equal(yaml_text(value, "kind"), "Kustomization") && !yaml_member(value, "metadata")))
@@ -97,9 +117,9 @@ static bool add_object(
     if (!check_text(yaml_member(value, "metadata"), "name", "metadata.name", value->position, err))
         return false;
 
-    cJSON *object = yaml_to_json(arena, value), *metadata = JSON_AT(object, "metadata");
+    cJSON *object = convert(r, value, implied), *metadata = JSON_AT(object, "metadata");
     JSON_EACH (member, implied)
-        json_add(arena, object, WHEN(!JSON_AT(object, member->string), NODE(member->string, member)));
+        json_add(r->arena, object, WHEN(!JSON_AT(object, member->string), NODE(member->string, member)));
     kube_ref ref = kube_ref_of(object);
     if (!ref.api_version || !ref.kind || !ref.name || (!ref.namespace && JSON_AT(metadata, "namespace")))
         return flow_fail_at(
@@ -109,8 +129,8 @@ static bool add_object(
 
     /* The output of `kubectl get` has a resourceVersion, which is not meant as a precondition. */
     json_remove(metadata, "resourceVersion");
-    json_append(arena, objects, NULL, object);
-    return check_content(arena, value, object, err);
+    json_append(r->arena, r->objects, NULL, object);
+    return check_content(scratch, value, object, err);
 }
 
 /* A custom kind may end in "List" or have items too, but its objects have a name. */
@@ -122,9 +142,9 @@ static bool is_list(const yaml_value *value)
     return text_equal(kind, "List") || (named ? has_items && by_kind : has_items || by_kind);
 }
 
-static bool add_all(flow_arena *arena, cJSON *objects, const yaml_value *values, const cJSON *implied, flow_error *err);
+static bool add(flow_arena *scratch, const reading *r, const yaml_value *value, const cJSON *implied, flow_error *err);
 
-static bool add_list(flow_arena *arena, cJSON *objects, const yaml_value *list, flow_error *err)
+static bool add_list(flow_arena *scratch, const reading *r, const yaml_value *list, flow_error *err)
 {
     const yaml_value *items = yaml_member(list, "items");
     if (items && items->kind != YAML_SEQUENCE)
@@ -132,20 +152,27 @@ static bool add_list(flow_arena *arena, cJSON *objects, const yaml_value *list, 
 
     const char *kind = yaml_text(list, "kind"), *api_version = yaml_text(list, "apiVersion");
     bool typed = api_version && text_ends(kind, "List") && !text_equal(kind, "List");
-    const char *item_kind = typed ? flow_copy(arena, kind, strlen(kind) - strlen("List")) : NULL;
-    return add_all(
-        arena, objects, items, typed ? JSON(arena, STR("apiVersion", api_version), STR("kind", item_kind)) : NULL, err);
+    const char *item_kind = typed ? flow_copy(scratch, kind, strlen(kind) - strlen("List")) : NULL;
+    const cJSON *implied = typed ? JSON(scratch, STR("apiVersion", api_version), STR("kind", item_kind)) : NULL;
+    YAML_EACH (item, items)
+        if (!add(scratch, r, item, implied, err))
+            return false;
+    return true;
 }
 
-static bool add_all(flow_arena *arena, cJSON *objects, const yaml_value *values, const cJSON *implied, flow_error *err)
+static bool add(flow_arena *scratch, const reading *r, const yaml_value *value, const cJSON *implied, flow_error *err)
 {
-    YAML_EACH (value, values) {
-        if (value->kind != YAML_MAPPING)
-            return flow_fail_at(err, value->position, "expected a Kubernetes object");
-        if (is_list(value) ? !add_list(arena, objects, value, err) : !add_object(arena, objects, value, implied, err))
-            return false;
-    }
-    return true;
+    if (value->kind != YAML_MAPPING)
+        return flow_fail_at(err, value->position, "expected a Kubernetes object");
+    return is_list(value) ? add_list(scratch, r, value, err) : add_object(scratch, r, value, implied, err);
+}
+
+static bool add_document(flow_arena *scratch, void *user, const yaml_value *document, flow_error *err)
+{
+    reading *r = user;
+    if (r->known)
+        document = placeholders_fill(scratch, document, r->known, &r->added, err);
+    return document && add(scratch, r, document, NULL, err);
 }
 
 /* The other files of a kustomization or a chart are patches and templates, whose errors would hide the cause. */
@@ -180,8 +207,9 @@ static void leave_out_hooks(flow_arena *arena, cJSON *objects, cJSON *notes)
     }
 }
 
-cJSON *manifests_read(
-    flow_arena *arena, const flow_source *const *sources, const placeholders *known, cJSON *notes, flow_error *err)
+/* Parsed YAML is several times larger than the objects, so only one document of it is held at a time. */
+static cJSON *read_files(flow_arena *arena, const flow_source *const *sources, const placeholders *known, bool outlines,
+    cJSON *notes, flow_error *err)
 {
     bool ok = true;
     for (const flow_source *const *source = sources; ok && *source; source++)
@@ -189,13 +217,21 @@ cJSON *manifests_read(
 
     cJSON *objects = JSON_ARRAY(arena, NOTHING);
     for (; ok && *sources; sources++) {
-        flow_arena *parsing = flow_arena_new(); /* the parsed YAML is several times larger than the objects */
-        const yaml_value *documents = yaml_read(parsing, *sources, err);
-        if (documents && known && strchr((*sources)->text, '$'))
-            documents = placeholders_fill(parsing, documents, known, err);
-        ok = documents && add_all(arena, objects, documents, NULL, err);
-        flow_arena_free(parsing);
+        reading r = {arena, objects, outlines, .known = strchr((*sources)->text, '$') ? known : NULL};
+        ok = yaml_each(*sources, add_document, &r, err);
     }
     leave_out_hooks(arena, objects, notes);
     return ok ? objects : NULL;
+}
+
+cJSON *manifests_read(
+    flow_arena *arena, const flow_source *const *sources, const placeholders *known, cJSON *notes, flow_error *err)
+{
+    return read_files(arena, sources, known, false, notes, err);
+}
+
+cJSON *manifests_outline(
+    flow_arena *arena, const flow_source *const *sources, const placeholders *known, cJSON *notes, flow_error *err)
+{
+    return read_files(arena, sources, known, true, notes, err);
 }

@@ -7,7 +7,7 @@
 static bool check_files(const char *name, const flow_source *const *files, flow_error *err)
 {
     flow_arena *arena = flow_arena_new();
-    const cJSON *objects = manifests_read(arena, files, NULL, NULL, err);
+    const cJSON *objects = manifests_outline(arena, files, NULL, NULL, err);
     bool ok = objects && (json_first(objects) || flow_fail(err, FLOW_INVALID, "%s holds no object", name));
     flow_arena_free(arena);
     return ok;

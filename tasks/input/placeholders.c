@@ -86,9 +86,12 @@ static yaml_value *fill(filler *f, const yaml_value *value)
 }
 
 const yaml_value *placeholders_fill(
-    flow_arena *arena, const yaml_value *documents, const placeholders *known, flow_error *err)
+    flow_arena *arena, const yaml_value *document, const placeholders *known, size_t *added, flow_error *err)
 {
-    return fill(&(filler){.arena = arena, .known = known, .err = err}, documents);
+    filler f = {arena, known, *added, err};
+    const yaml_value *filled = fill(&f, document);
+    *added = f.added;
+    return filled;
 }
 
 const char *placeholders_fill_text(flow_arena *arena, const char *text, const cJSON *variables)

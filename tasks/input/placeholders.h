@@ -15,9 +15,10 @@ typedef struct {
 } placeholders;
 
 /* A copy of parsed YAML in which, inside each scalar, a known ${name} is replaced and $${name} becomes ${name}. What
- * was put in is not looked at again. Fails, as FLOW_INVALID, if the values add more than a file may hold. */
+ * was put in is not looked at again. `*added` sums the bytes that the values add to a file's documents. Fails, as
+ * FLOW_INVALID, if that is more than a file may hold. */
 const yaml_value *placeholders_fill(
-    flow_arena *arena, const yaml_value *documents, const placeholders *known, flow_error *err);
+    flow_arena *arena, const yaml_value *document, const placeholders *known, size_t *added, flow_error *err);
 
 /* The same for one text, which stays as it is if it is NULL or would grow too long. */
 const char *placeholders_fill_text(flow_arena *arena, const char *text, const cJSON *variables);

@@ -60,7 +60,7 @@ static const cJSON *filled(flow_arena *arena, const char *yaml, const char *entr
     placeholders known = addon_placeholders(fixture_json(arena, entry));
     known.variables = fixture_json(arena, "{FLOWRUN_SHOOT_NAME: '12'}");
     const yaml_value *documents = fixture_checked(yaml_read(arena, fixture_source(arena, yaml), &err), &err);
-    const yaml_value *result = fixture_checked(placeholders_fill(arena, documents, &known, &err), &err);
+    const yaml_value *result = fixture_checked(placeholders_fill(arena, documents, &known, &(size_t){0}, &err), &err);
     return yaml_to_json(arena, result->first);
 }
 

@@ -111,7 +111,7 @@ static cJSON *builtin_objects(flow_attempt *at, const cJSON *entry, flow_error *
     return patches_apply_all(arena, shoot_of(at)->patches, objects);
 }
 
-static cJSON *stored_objects(flow_attempt *at, const cJSON *entry, flow_error *err)
+static cJSON *stored_objects(flow_attempt *at, const cJSON *entry, manifests_reader *reader, flow_error *err)
 {
     flow_arena *arena = flow_arena_of(at);
     const shoot *s = shoot_of(at);
@@ -130,7 +130,7 @@ static cJSON *stored_objects(flow_attempt *at, const cJSON *entry, flow_error *e
     placeholders known = addon_placeholders(entry);
     known.variables = shoot_variables(arena, s->spec);
     const flow_source *const *files = addon_content_unpack(scratch, secret, err);
-    cJSON *objects = files ? manifests_read(arena, files, &known, NULL, err) : NULL;
+    cJSON *objects = files ? reader(arena, files, &known, NULL, err) : NULL;
     flow_arena_free(scratch);
     return objects;
 }
@@ -164,10 +164,10 @@ static const char *namespace_of(const cJSON *entry)
     return text_or(JSON_TEXT(entry, "namespace"), "default");
 }
 
-static cJSON *written_objects(flow_attempt *at, const cJSON *entry, flow_error *err)
+static cJSON *written_objects(flow_attempt *at, const cJSON *entry, manifests_reader *reader, flow_error *err)
 {
     flow_arena *arena = flow_arena_of(at);
-    cJSON *objects = is_builtin(entry) ? builtin_objects(at, entry, err) : stored_objects(at, entry, err);
+    cJSON *objects = is_builtin(entry) ? builtin_objects(at, entry, err) : stored_objects(at, entry, reader, err);
     /* The namespace may be somebody else's, and must then stay as it is. */
     if (objects && JSON_AT(entry, "namespace") && !holds_namespace(objects, namespace_of(entry)))
         json_add(arena, objects,
@@ -185,7 +185,7 @@ cJSON *addon_bundle(flow_attempt *at, const cJSON *entry, flow_error *err)
 {
     flow_arena *arena = flow_arena_of(at);
     const char *name = JSON_TEXT(entry, "name");
-    cJSON *objects = written_objects(at, entry, err);
+    cJSON *objects = written_objects(at, entry, manifests_read, err);
     if (!objects)
         return NULL;
     if (shoot_of(at)->spec->workerless)
@@ -198,7 +198,7 @@ cJSON *addon_bundle(flow_attempt *at, const cJSON *entry, flow_error *err)
 cJSON *addon_outline(flow_attempt *at, const cJSON *entry, flow_error *err)
 {
     flow_arena *arena = flow_arena_of(at);
-    const cJSON *objects = written_objects(at, entry, err);
+    const cJSON *objects = written_objects(at, entry, manifests_outline, err);
     cJSON *outline = JSON_ARRAY(arena, NOTHING);
     JSON_EACH (object, objects) {
         kube_ref placed = kube_ref_of(object), unplaced = placed;

@@ -27,7 +27,11 @@ static const char *compress(flow_arena *arena, const flow_buffer *plain, size_t 
 
 cJSON *addon_content_pack(flow_arena *arena, const flow_source *const *files, flow_error *err)
 {
+    size_t total = 0;
+    for (const flow_source *const *file = files; *file; file++)
+        total += strlen((*file)->name) + 1 + (*file)->size + 1;
     flow_buffer plain = {.arena = arena};
+    flow_reserve(&plain, total); /* a buffer that grows leaves each smaller one in the arena */
     for (; *files; files++) {
         flow_append(&plain, (*files)->name, strlen((*files)->name) + 1);
         flow_append(&plain, (*files)->text, (*files)->size + 1);

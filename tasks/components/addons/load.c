@@ -91,7 +91,7 @@ static bool claim(loader *l, const cJSON *entry, const cJSON *objects, flow_erro
     return true;
 }
 
-/* The parsed files are large, so they live in `scratch`. */
+/* The files are large, so they live in `scratch`. */
 static bool load_files(loader *l, flow_arena *scratch, const yaml_value *written, cJSON *entry, flow_error *err)
 {
     const char *name = JSON_TEXT(entry, "name");
@@ -104,7 +104,7 @@ static bool load_files(loader *l, flow_arena *scratch, const yaml_value *written
     placeholders known = addon_placeholders(entry);
     known.used = index_new(scratch);
     cJSON *notes = JSON_ARRAY(scratch, NOTHING);
-    const cJSON *objects = manifests_read(scratch, files, &known, notes, err);
+    const cJSON *objects = manifests_outline(scratch, files, &known, notes, err);
     if (!objects)
         return false;
     /* More likely a failed export than a wish to prune everything. */
