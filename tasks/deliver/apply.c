@@ -180,9 +180,15 @@ bool deliver_apply(
     for (size_t stage = 0; stage < STAGE_COUNT; stage++) {
         if (!kube_apply_with(at, client, stages[stage], options, err))
             return false;
-        JSON_EACH (object, stages[stage])
-            if (kube_is(object, KUBE_CRD) && !wait_until_served(at, client, object, err))
+        JSON_EACH (object, stages[stage]) {
+            if (!kube_is(object, KUBE_CRD))
+                continue;
+            flow_arena *scratch = flow_arena_new(); /* a wait reads the whole definition */
+            bool served = wait_until_served(flow_attempt_within(at, scratch, FLOW_NEVER), client, object, err);
+            flow_arena_free(scratch);
+            if (!served)
                 return false;
+        }
     }
     return true;
 }

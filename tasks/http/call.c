@@ -55,7 +55,7 @@ static void set_request(http_call *call)
     if (text_equal(request->method, "HEAD"))
         curl_easy_setopt(handle, CURLOPT_NOBODY, 1L);
     else if (request->delivery != HTTP_DOWNLOAD)
-        curl_easy_setopt(handle, CURLOPT_MAXFILESIZE, (long)HTTP_REPLY_LIMIT);
+        curl_easy_setopt(handle, CURLOPT_MAXFILESIZE, (long)http_reply_limit(request));
 }
 
 static void release(void *pointer)
@@ -132,11 +132,6 @@ http_outcome http_explain(const http_server *server, CURLcode code, const char *
 {
     const char *name = server->options.name, *url = server->options.address.url;
     const char *cause = *detail ? detail : curl_easy_strerror(code);
-    if (code == CURLE_FILESIZE_EXCEEDED) {
-        flow_fail(err, FLOW_PERMANENT, "the reply of the %s at %s is over the limit of %d MiB", name, url,
-            HTTP_REPLY_LIMIT >> 20);
-        return HTTP_TOO_LARGE;
-    }
     if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE || code == CURLE_SSL_CERTPROBLEM ||
         code == CURLE_URL_MALFORMAT || code == CURLE_UNSUPPORTED_PROTOCOL) {
         flow_fail(err, FLOW_PERMANENT, "no trusted connection to the %s at %s: %s", name, url, cause);
@@ -161,6 +156,11 @@ static http_outcome outcome_of(const http_call *call, flow_error *err)
     }
     if (transfer->code == CURLE_OK)
         return HTTP_ANSWERED;
+    if (transfer->code == CURLE_FILESIZE_EXCEEDED) {
+        flow_fail(err, FLOW_PERMANENT, "the reply of the %s at %s is over the limit of %zu MiB",
+            call->server->options.name, call->server->options.address.url, http_reply_limit(&transfer->request) >> 20);
+        return HTTP_TOO_LARGE;
+    }
 
     long sent = 0;
     curl_easy_getinfo(transfer->handle, CURLINFO_REQUEST_SIZE, &sent);

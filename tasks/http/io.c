@@ -55,7 +55,7 @@ static size_t on_body(const char *bytes, size_t one, size_t size, void *user)
     else if (!offer_to_reader(transfer, bytes, size))
         return CURL_WRITEFUNC_PAUSE;
     transfer->received += size;
-    return delivery == HTTP_DOWNLOAD || transfer->received < HTTP_REPLY_LIMIT ? size : 0;
+    return delivery == HTTP_DOWNLOAD || transfer->received < http_reply_limit(&transfer->request) ? size : 0;
 }
 
 /* Resumes a paused download once its reader has caught up. Silence does not count while the reader is behind or busy:

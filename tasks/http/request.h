@@ -39,9 +39,15 @@ typedef struct {
     http_bytes body;               /* not copied; without `data` there is none */
     const char *certificate, *key; /* the client's, in PEM */
     http_delivery delivery;
+    size_t reply_limit; /* in place of HTTP_REPLY_LIMIT */
     flow_time patience; /* for a server that neither takes nor sends a byte; 0 for the default */
     http_guard guard;
 } http_request;
+
+static inline size_t http_reply_limit(const http_request *request)
+{
+    return request->reply_limit ? request->reply_limit : HTTP_REPLY_LIMIT;
+}
 
 typedef enum {
     HTTP_ANSWERED,    /* a whole reply, of any status */

@@ -5,6 +5,7 @@
 #include "tests/unit/fixtures.h"
 
 #include <netinet/in.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -27,7 +28,8 @@ typedef struct {
 static void send_list(world *w, int peer, const char *request)
 {
     bool whole = w->ignores_selectors || text_starts(request, "GET /api/v1/pods?") ||
-                 text_starts(request, "GET /api/v1/namespaces/home/pods?limit=");
+                 text_starts(request, "GET /api/v1/namespaces/home/pods?limit=") ||
+                 text_starts(request, "GET /api/v1/namespaces/home/pods?labelSelector=app.kubernetes.io");
     bool web = w->has_pod && (whole || text_starts(request, BY_NAME "web&"));
     int others = whole ? w->more_pods : 0;
     w->whole_lists += whole;
@@ -163,6 +165,23 @@ static void writes_and_reads_in_turns_do_not_fetch_a_long_list_each_time(void **
     assert_true(w->whole_lists > 1);
 }
 
+static void a_shared_clusters_list_is_given_up_once_it_proves_large(void **state)
+{
+    signal(SIGPIPE, SIG_IGN); /* the client hangs up on the server */
+    world *w = with_stale_list(*state, false);
+    kube_client *shared = kube_client_new(*state, w->client->cluster, (kube_client_options){"home", .shared = true});
+    w->more_pods = 40000;
+    w->whole_lists = 0;
+    for (int i = 0; i < 3; i++) {
+        cJSON *pod = NULL;
+        flow_error err;
+        kube_note_change(shared, NULL);
+        assert_true(kube_get(w->at, shared, KUBE_REF(KUBE_POD, "home", "web"), &pod, &err) && pod);
+    }
+    assert_int_equal(w->whole_lists, 1);
+    assert_int_equal(w->lists_by_name, 3);
+}
+
 static void parts_of_a_long_list_are_read_ahead(void **state)
 {
     world *w = with_stale_list(*state, false);
@@ -242,6 +261,7 @@ int main(void)
         ARENA_TEST(no_read_is_older_than_a_fresh_one_before_it),
         ARENA_TEST(nothing_is_deleted_on_the_word_of_the_cache),
         ARENA_TEST(writes_and_reads_in_turns_do_not_fetch_a_long_list_each_time),
+        ARENA_TEST(a_shared_clusters_list_is_given_up_once_it_proves_large),
         ARENA_TEST(parts_of_a_long_list_are_read_ahead),
         ARENA_TEST(no_other_object_passes_for_the_one_that_a_list_was_asked_for),
         ARENA_TEST(many_objects_at_home_are_read_without_the_right_to_get),

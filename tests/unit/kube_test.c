@@ -3,7 +3,7 @@
 #include "tasks/kube/api/resource.h"
 #include "tasks/kube/kube.h"
 #include "tasks/kube/lease/holder.h"
-#include "tasks/kube/object/object.h"
+#include "tasks/kube/object/size.h"
 #include "tests/unit/fixtures.h"
 
 #include <stdlib.h>
@@ -186,9 +186,26 @@ static void a_holder_on_this_machine_is_known_to_be_gone(void **state)
     assert_int_equal(kube_holder_locate(*state, "somebody"), KUBE_HOLDER_ELSEWHERE);
 }
 
+static void a_portion_ends_with_its_count_or_its_size(void **state)
+{
+    kube_ref ref = KUBE_REF(KUBE_CONFIG_MAP, "a", "b");
+    const char *text = flow_format(*state, "%*s", KUBE_PORTION_SIZE / 2, "");
+    const cJSON *small = KUBE_OBJECT(*state, ref, OBJ("data", STR("a", "b")));
+    const cJSON *large = KUBE_OBJECT(*state, ref, OBJ("data", STR("a", text)));
+    const cJSON *next = json_first(JSON_ARRAY(*state, ELEMENT(large), ELEMENT(small), ELEMENT(large), ELEMENT(small),
+        ELEMENT(small), ELEMENT(small), ELEMENT(small), ELEMENT(small)));
+    assert_int_equal(json_count(kube_portion(*state, &next, 4)), 3);
+    assert_int_equal(json_count(kube_portion(*state, &next, 4)), 4);
+    assert_int_equal(json_count(kube_portion(*state, &next, 4)), 1);
+    assert_null(next);
+    assert_true(kube_is_large(large) && !kube_is_large(small));
+    assert_true(kube_is_large(KUBE_OBJECT(*state, KUBE_REF(KUBE_CRD, NULL, "a"), NOTHING)));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        ARENA_TEST(a_portion_ends_with_its_count_or_its_size),
         ARENA_TEST(metadata_fields_are_merged),
         ARENA_TEST(hashed_names_and_references_are_gardeners),
         ARENA_TEST(selectors),

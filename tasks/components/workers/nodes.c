@@ -4,7 +4,7 @@
 #include "tasks/base/text.h"
 #include "tasks/credentials/access.h"
 #include "tasks/deliver/conditions.h"
-#include "tasks/kube/object/object.h"
+#include "tasks/kube/object/size.h"
 
 #define SETTLING_TIME (15 * FLOW_MINUTE)
 enum { PATCHES_AT_ONCE = 64 };
@@ -106,10 +106,7 @@ bool nodes_patch(flow_attempt *at, const cJSON *nodes, node_reviser *revise, con
     bool done = true;
     for (const cJSON *next = json_first(nodes); next && done;) {
         flow_arena *lasting = flow_swap_arena(at, flow_arena_new());
-        cJSON *some = JSON_ARRAY(flow_arena_of(at), NOTHING);
-        for (size_t count = 0; next && count < PATCHES_AT_ONCE; next = next->next, count++)
-            json_borrow(flow_arena_of(at), some, next);
-        done = patch_some(at, some, revise, user, err);
+        done = patch_some(at, kube_portion(flow_arena_of(at), &next, PATCHES_AT_ONCE), revise, user, err);
         flow_arena_free(flow_swap_arena(at, lasting));
     }
     return done;

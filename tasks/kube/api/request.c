@@ -89,7 +89,7 @@ bool kube_check(const kube_reply *reply, flow_error *err)
     if (reply->outcome == KUBE_DONE)
         return true;
     flow_fail(err, reply->kind, "%s", reply->problem);
-    err->code = (int)reply->status;
+    err->code = reply->outcome == KUBE_TOO_LARGE ? KUBE_CODE_TOO_LARGE : (int)reply->status;
     return false;
 }
 
@@ -140,6 +140,7 @@ bool kube_request_encode(
         .certificate = current.certificate,
         .key = current.key,
         .delivery = request->streaming ? HTTP_EVENTS : HTTP_WHOLE,
+        .reply_limit = request->reply_limit,
         .guard = fence};
     return true;
 }

@@ -14,7 +14,7 @@ typedef enum {
     KUBE_NOT_FOUND,    /* the API server said so; any other 404 is KUBE_FAILED */
     KUBE_CONFLICT,     /* it exists already, or a precondition no longer holds */
     KUBE_EXPIRED,      /* a list's or a watch's version is too old */
-    KUBE_TOO_LARGE,    /* the reply is over HTTP_REPLY_LIMIT */
+    KUBE_TOO_LARGE,    /* the reply is over its limit */
     KUBE_THROTTLED,    /* the server named a time to come back */
     KUBE_UNAUTHORIZED, /* with credentials that can be fetched anew */
     KUBE_UNREACHABLE,  /* no connection came about */
@@ -36,6 +36,7 @@ typedef struct {
 /* Judges a whole HTTP reply, given its status, text and retry_after. */
 void kube_reply_judge(flow_arena *arena, const char *cluster_name, bool plain, size_t size, kube_reply *reply);
 /* True if it is done; otherwise its problem becomes the error, and its status the error's code. */
+enum { KUBE_CODE_TOO_LARGE = -413 }; /* the code of a reply that was cut off */
 bool kube_check(const kube_reply *reply, flow_error *err);
 
 #define KUBE_MERGE_PATCH "application/merge-patch+json"
@@ -58,6 +59,7 @@ typedef struct {
     bool metadata_only;       /* the reply's objects are wanted without their content */
     bool streaming;           /* it is read as it arrives */
     bool once;                /* repeating it could do the work twice */
+    size_t reply_limit;       /* 0 for HTTP_REPLY_LIMIT */
     kube_reply reply;
 } kube_request;
 

@@ -1,6 +1,7 @@
 #include "tasks/kube/api/verbs.h"
 
 #include "tasks/base/text.h"
+#include "tasks/kube/object/size.h"
 
 enum { PAGE_SIZE = 500, RESTARTS = 3, SHRINK_FACTOR = 8 };
 
@@ -68,7 +69,7 @@ static bool ask_again(kube_pager *pager, const char *token, const kube_reply *re
 {
     kube_outcome outcome = reply->outcome;
     const char *rest = text_or(JSON_TEXT(reply->json, "metadata", "continue"), "");
-    if (outcome == KUBE_TOO_LARGE && page_size_of(pager) >= SHRINK_FACTOR) {
+    if (outcome == KUBE_TOO_LARGE && !pager->ref.shortcut && page_size_of(pager) >= SHRINK_FACTOR) {
         pager->page_size = page_size_of(pager) / SHRINK_FACTOR;
         pager->next = token;
     } else if (outcome == KUBE_EXPIRED && pager->may_mix_versions && *rest && !text_equal(rest, token)) {
@@ -89,6 +90,11 @@ static const char *page_path(kube_caller caller, const kube_pager *pager, const 
                  : NULL;
 }
 
+static size_t reply_limit_of(kube_ref ref)
+{
+    return ref.shortcut ? KUBE_PORTION_SIZE : 0;
+}
+
 static bool fetch_page(kube_caller caller, kube_pager *pager, cJSON **page, flow_error *err)
 {
     const char *token = text_or(pager->next, "");
@@ -98,7 +104,9 @@ static bool fetch_page(kube_caller caller, kube_pager *pager, cJSON **page, flow
         return false;
     if (!resource.plural)
         return true;
-    kube_request request = {.path = page_path(caller, pager, token, err), .metadata_only = pager->metadata_only};
+    kube_request request = {.path = page_path(caller, pager, token, err),
+        .metadata_only = pager->metadata_only,
+        .reply_limit = reply_limit_of(pager->ref)};
     if (!request.path)
         return false;
     if (kube_send(caller, &request, err))
@@ -147,7 +155,7 @@ static const cJSON *whole_answer(kube_caller caller, kube_ref ref, const kube_re
     if (reply->outcome != KUBE_DONE)
         return NULL;
     if (is_get(ref))
-        return text_equal(kube_name(reply->json), ref.name) ? JSON_ARRAY(caller.arena, ELEMENT(reply->json)) : NULL;
+        return text_equal(kube_name(reply->json), ref.name) ? kube_as_array(caller.arena, reply->json) : NULL;
     flow_error ignored;
     kube_pager pager = {.ref = ref, .arena = caller.arena};
     if (!take_page(caller, &pager, reply->json, &objects, &ignored) || pager.next)
@@ -164,7 +172,7 @@ bool kube_fetch_ahead(kube_caller caller, const kube_ref *refs, size_t count, co
                                            : page_path(caller, &(kube_pager){.ref = refs[i]}, "", &ignored);
         if (!path)
             return true;
-        requests[i] = (kube_request){.path = path};
+        requests[i] = (kube_request){.path = path, .reply_limit = reply_limit_of(refs[i])};
     }
     kube_send_all(caller, requests, count);
     for (size_t i = 0; i < count; i++) {

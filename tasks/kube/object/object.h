@@ -18,6 +18,7 @@ typedef struct {
     const char *selector; /* "a=b,c=d,e" */
     bool fresh;           /* a read asks the cluster, never the client's cache */
     bool listed;          /* ask for the name through a list, as a Job has the right to list more kinds than to get */
+    bool shortcut;        /* a list in place of narrower reads, which fails once a page is more than a portion */
 } kube_ref;
 
 /* Kinds, for use as the first two members of a kube_ref or arguments of kube_object. */

@@ -1,7 +1,6 @@
 /* A write drops the entries that it touched instead of patching them, which no order of replies can get wrong. */
 #include "tasks/kube/read/cache.h"
 
-#include "tasks/base/arena.h"
 #include "tasks/base/process.h"
 #include "tasks/base/text.h"
 #include "tasks/kube/api/await.h"
@@ -11,6 +10,12 @@
 #include <string.h>
 
 #define TRUSTED_FOR FLOW_SECOND
+
+/* The replies to one kube_cache_fill, which last as long as any entry that points into them. */
+typedef struct {
+    flow_arena *arena;
+    size_t users;
+} shared_replies;
 
 typedef struct cache_entry {
     flow_arena *arena; /* while loading, the loader's */
@@ -24,7 +29,7 @@ typedef struct cache_entry {
 
 typedef struct long_list {
     const char *key, *kind;
-    size_t length;
+    size_t length;   /* SIZE_MAX if it was too large to read */
     size_t bypasses; /* since it was last read, or its kind written */
     struct long_list *next;
 } long_list;
@@ -104,7 +109,7 @@ static const cJSON *fetch(kube_caller caller, kube_ref source, flow_error *err)
     cJSON *object = NULL;
     if (!source.name)
         return kube_fetch_all(caller, source, NULL, err);
-    return kube_fetch(caller, source, &object, err) ? JSON_ARRAY(caller.arena, ELEMENT(object)) : NULL;
+    return kube_fetch(caller, source, &object, err) ? kube_as_array(caller.arena, object) : NULL;
 }
 
 static const char *key_of(flow_arena *arena, kube_ref source)
@@ -162,10 +167,11 @@ static bool is_at_home(const kube_cache *cache, kube_ref ref, bool namespaced)
 }
 
 /* What to ask for, for a ref at home. Writes and reads in turns would fetch a long list again and again, so its parts
- * are asked for one by one until the list would have paid. */
+ * are asked for one by one until the list would have paid. A shared cluster's list can hold all that users deliver. */
 static kube_ref source_at_home(flow_arena *arena, kube_cache *cache, kube_ref ref)
 {
-    kube_ref whole = {ref.api_version, ref.kind, ref.namespace, .selector = cache->shared ? KUBE_MANAGED : NULL};
+    kube_ref whole = {ref.api_version, ref.kind, ref.namespace, .selector = cache->shared ? KUBE_MANAGED : NULL,
+        .shortcut = cache->shared};
     long_list *list = cache->long_lists ? find_long_list(cache, key_of(arena, whole)) : NULL;
     if (!list || find(cache, list->key))
         return whole;
@@ -183,30 +189,41 @@ static void end_loading(kube_cache *cache, cache_entry *entry, const cJSON *obje
     pthread_cond_broadcast(&cache->loaded);
 }
 
-/* Called with the lock held, which it gives up while it waits or asks. */
-static cache_entry *find_or_load(flow_attempt *at, kube_cache *cache, kube_ref source, flow_error *err)
+/* Called with the lock held, which it gives up while it asks. */
+static cache_entry *load(flow_attempt *at, kube_cache *cache, kube_ref source, flow_error *err)
 {
-    const char *key = key_of(flow_arena_of(at), source);
-    cache_entry *entry = find(cache, key);
-    for (; entry && entry->loading; entry = find(cache, key)) {
-        if (!kube_await(at, &cache->loaded, &cache->lock, err)) {
-            flow_wrap(err, "read %s: no answer from the %s at %s", kube_describe(flow_arena_of(at), source),
-                cache->cluster->name, cache->cluster->config.server);
-            return NULL;
-        }
-    }
-    if (entry)
-        return entry;
-
-    entry = begin_loading(cache, source);
+    cache_entry *entry = begin_loading(cache, source);
     pthread_mutex_unlock(&cache->lock);
     const cJSON *objects =
         fetch((kube_caller){.at = at, .arena = entry->arena, .cluster = cache->cluster}, source, err);
     pthread_mutex_lock(&cache->lock);
     end_loading(cache, entry, objects);
-    if (!objects)
-        expire(cache, NULL);
-    return objects ? entry : NULL;
+    return entry;
+}
+
+/* Called with the lock held, which it gives up while it waits or asks. */
+static cache_entry *find_or_load(flow_attempt *at, kube_cache *cache, kube_ref ref, bool at_home, flow_error *err)
+{
+    flow_arena *arena = flow_arena_of(at);
+    for (;;) {
+        kube_ref source = at_home ? source_at_home(arena, cache, ref) : ref;
+        cache_entry *entry = find(cache, key_of(arena, source));
+        if (entry && entry->loading) {
+            if (kube_await(at, &cache->loaded, &cache->lock, err))
+                continue;
+            flow_wrap(err, "read %s: no answer from the %s at %s", kube_describe(arena, source), cache->cluster->name,
+                cache->cluster->config.server);
+            return NULL;
+        }
+        entry = entry ? entry : load(at, cache, source, err);
+        if (entry->objects)
+            return entry;
+        if (!source.shortcut || err->code != KUBE_CODE_TOO_LARGE) {
+            expire(cache, NULL);
+            return NULL;
+        }
+        note_length(cache, entry, SIZE_MAX);
+    }
 }
 
 static cJSON *copy_content(flow_arena *arena, const cJSON *map, bool is_metadata)
@@ -226,7 +243,7 @@ static cJSON *read_entry(
 {
     flow_arena *arena = flow_arena_of(at);
     pthread_mutex_lock(&cache->lock);
-    const cache_entry *entry = find_or_load(at, cache, at_home ? source_at_home(arena, cache, ref) : ref, err);
+    const cache_entry *entry = find_or_load(at, cache, ref, at_home, err);
     cJSON *objects = entry ? JSON_ARRAY(arena, NOTHING) : NULL;
     JSON_EACH (object, entry ? entry->objects : NULL)
         if (!at_home || kube_names(ref, object))
@@ -245,15 +262,24 @@ cJSON *kube_cache_read(
     return may_be_foreign ? read_entry(at, cache, ref, false, detail, err) : objects;
 }
 
+/* Called with the lock held. */
+static void leave_replies(void *pointer)
+{
+    shared_replies *replies = pointer;
+    if (--replies->users == 0)
+        flow_arena_free(replies->arena);
+}
+
 bool kube_cache_fill(flow_attempt *at, kube_cache *cache, const kube_ref *refs, size_t count, flow_error *err)
 {
-    flow_arena *arena = flow_arena_new(); /* the entries point into it, so it lasts as long as the cache */
+    flow_arena *arena = flow_arena_new();
+    shared_replies *replies = FLOW_NEW(arena, shared_replies, 1);
+    *replies = (shared_replies){arena, .users = 1};
     kube_caller caller = {.at = at, .arena = arena, .cluster = cache->cluster};
     cache_entry **entries = FLOW_NEW(arena, cache_entry *, count);
     kube_ref *missing = FLOW_NEW(arena, kube_ref, count);
     size_t needed = 0;
     pthread_mutex_lock(&cache->lock);
-    arena_adopt(cache->arena, arena);
     for (const kube_ref *ref = refs; ref < refs + count; ref++) {
         kube_resource resource = kube_resource_known(caller, *ref);
         if (!resource.plural)
@@ -262,6 +288,8 @@ bool kube_cache_fill(flow_attempt *at, kube_cache *cache, const kube_ref *refs, 
             is_at_home(cache, *ref, resource.namespaced) ? source_at_home(flow_arena_of(at), cache, *ref) : *ref;
         if (!find(cache, key_of(flow_arena_of(at), source))) {
             entries[needed] = begin_loading(cache, source);
+            flow_defer(entries[needed]->arena, leave_replies, replies);
+            replies->users++;
             missing[needed++] = source;
         }
     }
@@ -272,6 +300,7 @@ bool kube_cache_fill(flow_attempt *at, kube_cache *cache, const kube_ref *refs, 
     pthread_mutex_lock(&cache->lock);
     for (size_t i = 0; i < needed; i++)
         end_loading(cache, entries[i], answers[i]);
+    leave_replies(replies);
     pthread_mutex_unlock(&cache->lock);
     return ok;
 }

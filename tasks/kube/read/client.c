@@ -128,16 +128,34 @@ static void add_stand_ins(flow_arena *arena, cJSON *service)
             arena, service, OBJ("status", OBJ("loadBalancer", LIST("ingress", ITEM(STR("ip", STAND_IN_ADDRESS))))));
 }
 
+/* Called with the lock held. */
+static cJSON *unwritten(flow_arena *arena, const kube_overlay *overlay, const cJSON *live)
+{
+    cJSON *objects = JSON_ARRAY(arena, NOTHING);
+    JSON_EACH (object, live)
+        if (!index_get(overlay->index, key_of(arena, kube_ref_of(object))))
+            json_borrow(arena, objects, object);
+    return objects;
+}
+
+cJSON *kube_without_own_writes(flow_arena *arena, kube_client *client, cJSON *live)
+{
+    kube_overlay *overlay = client->overlay;
+    if (!overlay || !live)
+        return live;
+    pthread_mutex_lock(&overlay->lock);
+    cJSON *objects = unwritten(arena, overlay, live);
+    pthread_mutex_unlock(&overlay->lock);
+    return objects;
+}
+
 cJSON *kube_with_own_writes(flow_arena *arena, kube_client *client, kube_ref ref, cJSON *live)
 {
     kube_overlay *overlay = client->overlay;
     if (!overlay || !live || !kube_has_written(client))
         return live;
-    cJSON *objects = JSON_ARRAY(arena, NOTHING);
     pthread_mutex_lock(&overlay->lock);
-    JSON_EACH (object, live)
-        if (!index_get(overlay->index, key_of(arena, kube_ref_of(object))))
-            json_borrow(arena, objects, object);
+    cJSON *objects = unwritten(arena, overlay, live);
 
     /* A name finds its one entry at once. A cluster-scoped object has no namespace, whatever the ref says. */
     const cJSON *entry = ref.name ? index_get(overlay->index, key_of(arena, ref)) : json_first(overlay->entries);

@@ -87,5 +87,7 @@ void kube_dry_write(kube_client *client, const cJSON *live, kube_edit *edit, con
 void kube_dry_mark_replaced(kube_client *client, const cJSON *object);
 /* The source's array of the objects of `ref` (or NULL), as a dry client's writes have left it. */
 cJSON *kube_with_own_writes(flow_arena *arena, kube_client *client, kube_ref ref, cJSON *live);
+/* The same array without the objects that a dry client has written. */
+cJSON *kube_without_own_writes(flow_arena *arena, kube_client *client, cJSON *live);
 
 #endif

@@ -2,13 +2,14 @@
 
 #include "tasks/base/text.h"
 #include "tasks/kube/api/verbs.h"
+#include "tasks/kube/object/size.h"
 
 /* For reading many objects by name. */
 enum {
-    FEW_NAMESPACES = 4, /* a kind that is spread over more is listed across the cluster */
-    CACHED = 32,        /* more bypass the cache, where each look-up scans a list */
-    CHUNK = 64,         /* replies that are held at a time */
-    PAGE = 100,         /* the same for a list */
+    FEW_NAMESPACES = 4,        /* a kind that is spread over more is listed across the cluster */
+    CACHED = 32,               /* more bypass the cache, where each look-up scans a list */
+    CHUNK = KUBE_FEW_REQUESTS, /* replies that are held at a time, at most */
+    PAGE = 100,                /* the same for a list */
 };
 
 bool kube_serves(flow_attempt *at, kube_client *client, kube_ref ref, bool *served, bool *namespaced, flow_error *err)
@@ -93,14 +94,16 @@ bool kube_prefetch_objects(flow_attempt *at, kube_client *client, const cJSON *o
     return count < 2 || kube_prefetch(at, client, refs, count, err);
 }
 
-/* A dry client's own objects would come with every page, so it reads whole objects as one page. */
+/* A dry client's own objects come with the last page. */
 static const cJSON *read_page(
     flow_attempt *at, kube_client *client, flow_arena *arena, kube_pager *pager, flow_error *err)
 {
-    if (!client->cluster || (client->options.dry && !pager->metadata_only))
+    if (!client->cluster || (client->options.dry && !reads_live(client) && !pager->metadata_only))
         return kube_list(at, client, pager->ref, err);
     kube_caller caller = {.at = at, .arena = arena, .cluster = client->cluster};
-    return kube_with_own_writes(arena, client, pager->ref, kube_fetch_page(caller, pager, err));
+    cJSON *page = kube_fetch_page(caller, pager, err);
+    return pager->next ? kube_without_own_writes(arena, client, page)
+                       : kube_with_own_writes(arena, client, pager->ref, page);
 }
 
 bool kube_each(
@@ -199,10 +202,11 @@ static cJSON *group_by(flow_arena *arena, const cJSON *objects, const char *(*ke
     return groups;
 }
 
+/* Large objects get groups of their own. */
 static const char *kind_and_label(flow_arena *arena, const cJSON *object)
 {
     kube_ref ref = kube_ref_of(object);
-    return flow_format(arena, "%s %s %s", ref.api_version, ref.kind, kube_managed_by(object));
+    return flow_format(arena, "%s %s %s %d", ref.api_version, ref.kind, kube_managed_by(object), kube_is_large(object));
 }
 
 static const char *namespace_of(flow_arena *arena, const cJSON *object)
@@ -219,9 +223,11 @@ static void list_group(const reader *r, const cJSON *group, const char *namespac
     text_index *missing = kube_index(arena, group);
     kube_ref ref = kube_ref_of(json_first(group));
     const char *selector = flow_format(arena, KUBE_MANAGED_LABEL "=%s", kube_managed_by(json_first(group)));
-    kube_pager pager = {{ref.api_version, ref.kind, namespace, .selector = selector}, arena, .page_size = PAGE};
+    kube_pager pager = {
+        {ref.api_version, ref.kind, namespace, .selector = selector, .shortcut = true}, arena, .page_size = PAGE};
     size_t wanted = json_count(group), found = 0, listed = 0;
-    bool complete = false, goes_on = r->lists != LIST_NEVER && wanted > KUBE_FEW_REQUESTS;
+    bool complete = false;
+    bool goes_on = r->lists != LIST_NEVER && wanted > KUBE_FEW_REQUESTS && !kube_is_large(json_first(group));
     while (goes_on) {
         flow_error ignored;
         kube_caller caller = {.at = r->at, .arena = flow_arena_new(), .cluster = r->client->cluster};
@@ -271,21 +277,32 @@ static bool fetch_chunk(const reader *r, const cJSON **next, flow_error *err)
     kube_caller caller = {.at = r->at, .arena = flow_arena_new(), .cluster = r->client->cluster};
     kube_ref refs[CHUNK];
     const cJSON *answers[CHUNK] = {0};
+    const cJSON *chunk = kube_portion(caller.arena, next, CHUNK);
     size_t count = 0;
-    for (const cJSON *object = *next; object && count < CHUNK; object = object->next, count++) {
+    for (const cJSON *object = json_first(chunk); object; object = object->next, count++) {
         refs[count] = kube_ref_of(object);
         refs[count].listed = !r->client->options.shared && text_equal(refs[count].namespace, r->client->options.home);
     }
 
     bool ok = kube_fetch_ahead(caller, refs, count, answers, err);
-    for (size_t i = 0; ok && i < count; i++, *next = (*next)->next) {
+    const cJSON *object = json_first(chunk);
+    for (size_t i = 0; ok && i < count; i++, object = object->next) {
         cJSON *live = json_first(answers[i]);
         ok = answers[i] || kube_fetch(caller, refs[i], &live, err); /* once more, to learn the cause */
         if (ok)
-            offer(r, caller.arena, *next, live);
+            offer(r, caller.arena, object, live);
     }
     flow_arena_free(caller.arena);
     return ok;
+}
+
+bool kube_suit_cache(const cJSON *objects)
+{
+    size_t count = 0;
+    JSON_EACH (object, objects)
+        if (++count > CACHED || kube_is_large(object))
+            return false;
+    return true;
 }
 
 static bool read_many(const reader *r, const cJSON *objects, flow_error *err)
@@ -294,7 +311,7 @@ static bool read_many(const reader *r, const cJSON *objects, flow_error *err)
     const cJSON *unread = live_source ? list_groups(r, objects, err) : objects;
     if (live_source && !unread)
         return false;
-    if (live_source && (r->lists != LIST_ONLY || json_count(unread) > CACHED)) {
+    if (live_source && (r->lists != LIST_ONLY || !kube_suit_cache(unread))) {
         for (const cJSON *next = json_first(unread); next;)
             if (!fetch_chunk(r, &next, err))
                 return false;
@@ -317,6 +334,12 @@ bool kube_visit_live(
     flow_attempt *at, kube_client *client, const cJSON *objects, kube_visitor *visit, void *user, flow_error *err)
 {
     return read_many(&(reader){at, client, LIST_ONLY, visit, user}, objects, err);
+}
+
+bool kube_visit_all(
+    flow_attempt *at, kube_client *client, const cJSON *objects, kube_visitor *visit, void *user, flow_error *err)
+{
+    return read_many(&(reader){at, client, LIST_FIRST, visit, user}, objects, err);
 }
 
 typedef struct {

@@ -17,6 +17,8 @@ bool kube_serves(flow_attempt *at, kube_client *client, kube_ref ref, bool *serv
  * the attempt: only then does this fail, so that the cause is named. */
 bool kube_prefetch(flow_attempt *at, kube_client *client, const kube_ref *refs, size_t count, flow_error *err);
 bool kube_prefetch_objects(flow_attempt *at, kube_client *client, const cJSON *objects, flow_error *err);
+/* Whether the objects of an array are few and small enough to be read through the cache. */
+bool kube_suit_cache(const cJSON *objects);
 
 /* `*object` is NULL if it, or its kind, does not exist. Like kube_list, this leaves out managedFields. */
 bool kube_get(flow_attempt *at, kube_client *client, kube_ref ref, cJSON **object, flow_error *err);
@@ -50,7 +52,10 @@ typedef void kube_visitor(void *user, const cJSON *object, const cJSON *live);
  * lists them by their managed-by label, and so misses those that lack it. A few objects are read through the cache. */
 bool kube_visit_live(
     flow_attempt *at, kube_client *client, const cJSON *objects, kube_visitor *visit, void *user, flow_error *err);
-/* All of the objects that exist, by the kube_identity of the one that was asked for, from a fresh read. */
+/* The same from a fresh read that misses none. */
+bool kube_visit_all(
+    flow_attempt *at, kube_client *client, const cJSON *objects, kube_visitor *visit, void *user, flow_error *err);
+/* What that visits, by the kube_identity of the object that was asked for. */
 text_index *kube_get_all(flow_attempt *at, kube_client *client, const cJSON *objects, flow_error *err);
 /* The same without lists, for a part of a long array: one request for each, overlapped. */
 text_index *kube_get_each(flow_attempt *at, kube_client *client, const cJSON *objects, flow_error *err);

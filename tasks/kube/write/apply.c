@@ -6,13 +6,14 @@
 #include "tasks/kube/object/immutable.h"
 #include "tasks/kube/object/intent.h"
 #include "tasks/kube/object/predict.h"
+#include "tasks/kube/object/size.h"
 #include "tasks/kube/read/read.h"
 #include "tasks/kube/read/wait.h"
 #include "tasks/kube/write/batch.h"
 #include "tasks/kube/write/delete.h"
 #include "tasks/kube/write/patch.h"
 
-/* More objects than this are applied in chunks of this size, so that an attempt that times out has made progress. */
+/* Many objects are applied in chunks of at most this many, so that an attempt that times out has made progress. */
 enum { CHUNK = 32 };
 
 typedef struct {
@@ -258,25 +259,24 @@ static bool prepare_apply(flow_attempt *at, kube_client *client, kube_write *wri
 bool kube_apply_with(
     flow_attempt *at, kube_client *client, const cJSON *objects, kube_apply_options options, flow_error *err)
 {
-    flow_arena *arena = flow_arena_of(at);
     batch b = {.options = options};
     kube_writer applier = {.verb = "apply", .report = "updated", .prepare = prepare_apply, .user = &b};
     if (!cJSON_IsArray(objects))
         return kube_write_all(at, client, &applier, objects, err);
-    if (json_count(objects) <= CHUNK)
+    if (kube_suit_cache(objects))
         return kube_prefetch_objects(at, client, objects, err) && kube_write_all(at, client, &applier, objects, err);
 
     /* Each chunk's writes would make the cache list their kind again, so these are read past it. */
-    for (const cJSON *next = objects->child; next;) {
-        cJSON *chunk = JSON_ARRAY(arena, NOTHING);
-        for (size_t count = 0; next && count < CHUNK; count++, next = next->next)
-            json_borrow(arena, chunk, next);
-        b.unprepared = kube_index(arena, chunk);
+    bool ok = true;
+    for (const cJSON *next = objects->child; ok && next;) {
+        flow_arena *lasting = flow_swap_arena(at, flow_arena_new());
+        const cJSON *chunk = kube_portion(flow_arena_of(at), &next, CHUNK);
+        b.unprepared = kube_index(flow_arena_of(at), chunk);
         b.found = kube_get_each(at, client, chunk, err);
-        if (!b.found || !kube_write_all(at, client, &applier, chunk, err))
-            return false;
+        ok = b.found && kube_write_all(at, client, &applier, chunk, err);
+        flow_arena_free(flow_swap_arena(at, lasting));
     }
-    return true;
+    return ok;
 }
 
 bool kube_apply(flow_attempt *at, kube_client *client, const cJSON *objects, flow_error *err)
