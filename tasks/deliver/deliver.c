@@ -1,5 +1,6 @@
 #include "tasks/deliver/deliver.h"
 
+#include "tasks/base/text.h"
 #include "tasks/credentials/access.h"
 #include "tasks/deliver/apply.h"
 #include "tasks/deliver/conditions.h"
@@ -107,10 +108,35 @@ static const char *healthy_condition(const cJSON *entry)
     return kube_is(entry, KUBE_CRD) ? "Established" : "exists";
 }
 
+/* What is kept of a live object, as all add-ons together can be large. */
+typedef struct {
+    condition_verdict verdict;
+    bool marks_failure; /* it is the marker of a Job that has failed */
+} finding;
+
+typedef struct {
+    flow_arena *arena;
+    text_index *findings;
+} inspection;
+
+static void inspect(void *user, const cJSON *entry, const cJSON *live)
+{
+    const inspection *seen = user;
+    finding *found = FLOW_NEW(seen->arena, finding, 1);
+    found->verdict = condition_judge(seen->arena, live, healthy_condition(entry));
+    found->verdict.pending = text_copy(seen->arena, found->verdict.pending);
+    found->marks_failure = is_job_marker(live) && job_marker_has_failed(live);
+    index_set(seen->findings, kube_identity(seen->arena, kube_ref_of(entry)), found);
+}
+
+/* A finding for each of the inventories' objects that exists, by its identity. */
 static const text_index *read_objects(flow_attempt *at, const cJSON *inventories, flow_error *err)
 {
+    flow_arena *arena = flow_arena_of(at);
     kube_client *client = inventories ? shoot_client(at, err) : NULL;
-    return client ? kube_get_all(at, client, bundle_objects(flow_arena_of(at), inventories), err) : NULL;
+    inspection seen = {arena, index_new(arena)};
+    return client && kube_visit_all(at, client, bundle_objects(arena, inventories), inspect, &seen, err) ? seen.findings
+                                                                                                         : NULL;
 }
 
 /* Adds "failed" and "unready". Of the objects without pods only the first is named, as hundreds can be missing. */
@@ -121,12 +147,12 @@ static void judge_inventory(flow_arena *arena, cJSON *inventory, const text_inde
         if (inventory_is_out_of_reach(entry))
             continue;
         kube_ref ref = kube_ref_of(entry);
-        const cJSON *live = index_get(found, kube_identity(arena, ref));
-        condition_verdict verdict = condition_judge(arena, live, healthy_condition(entry));
+        const finding *live = index_get(found, kube_identity(arena, ref));
+        condition_verdict verdict = live ? live->verdict : condition_judge(arena, NULL, healthy_condition(entry));
         if (!live && kube_is(entry, KUBE_JOB)) {
-            const cJSON *started = index_get(found, kube_identity(arena, job_marker_ref(arena, ref)));
+            const finding *started = index_get(found, kube_identity(arena, job_marker_ref(arena, ref)));
             if (started)
-                verdict.pending = job_marker_has_failed(started) ? "it has failed" : NULL;
+                verdict.pending = started->marks_failure ? "it has failed" : NULL;
         }
         bool has_pods = kube_is_workload(entry) || kube_is(entry, KUBE_JOB);
         if (verdict.pending && (has_pods || !json_first(failed)))
@@ -171,10 +197,9 @@ bool deliver_wait(flow_attempt *at, const cJSON *names, flow_error *err)
         return false;
     JSON_EACH (entry, bundle_objects(arena, inventories)) {
         kube_ref ref = kube_ref_of(entry);
-        const char *condition = healthy_condition(entry);
-        if (!inventory_is_out_of_reach(entry) &&
-            condition_judge(arena, index_get(found, kube_identity(arena, ref)), condition).pending &&
-            !condition_wait(at, client, ref, condition, err))
+        const finding *live = index_get(found, kube_identity(arena, ref));
+        if (!inventory_is_out_of_reach(entry) && (!live || live->verdict.pending) &&
+            !condition_wait(at, client, ref, healthy_condition(entry), err))
             return false;
     }
     return true;
