@@ -5,6 +5,7 @@
 #include "tasks/components/addons/bundle.h"
 #include "tasks/components/addons/content.h"
 #include "tasks/input/addons.h"
+#include "tests/unit/objects.h"
 
 static void mistakes_in_the_list_name_line_and_cause(void **state)
 {
@@ -118,6 +119,30 @@ static void only_hooks_for_an_installation_or_an_upgrade_are_read(void **state)
     }
 }
 
+static void an_outline_keeps_only_names_and_jobs_but_checks_all(void **state)
+{
+    flow_error err;
+    const flow_source *file = fixture_source(*state,
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: b}}\n---\n"
+        "{apiVersion: batch/v1, kind: JobList, items: [{metadata: {name: b}, spec: {ttlSecondsAfterFinished: 1}}]}");
+    assert_json(*state, manifests_outline(*state, (const flow_source *[]){file, NULL}, NULL, NULL, &err),
+        "[{apiVersion: v1, kind: ConfigMap, metadata: {name: a}},"
+        " {apiVersion: batch/v1, kind: Job, metadata: {name: b}, spec: {ttlSecondsAfterFinished: 1}}]");
+    file = fixture_source(*state, "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {a: 1}}");
+    assert_null(manifests_outline(*state, (const flow_source *[]){file, NULL}, NULL, NULL, &err));
+    assert_contains(err.message, "stringData must map keys to text");
+}
+
+static void what_values_add_is_summed_over_a_files_documents(void **state)
+{
+    const char *document = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: '${x}'}}\n";
+    const flow_source *file = fixture_source(*state, flow_format(*state, "%s%s", document, document));
+    placeholders known = {.values = JSON(*state, STR("x", flow_format(*state, "%*s", YAML_SIZE_LIMIT / 2 + 1, "")))};
+    flow_error err;
+    assert_null(manifests_outline(*state, (const flow_source *[]){file, NULL}, &known, NULL, &err));
+    assert_contains(err.message, "the values add more than the limit");
+}
+
 static void files_come_back_from_their_secret_unless_it_is_damaged(void **state)
 {
     flow_error err;
@@ -175,6 +200,8 @@ int main(void)
         ARENA_TEST(a_doubled_dollar_sign_gives_the_text_of_a_placeholder),
         ARENA_TEST(any_password_can_be_a_value),
         ARENA_TEST(only_hooks_for_an_installation_or_an_upgrade_are_read),
+        ARENA_TEST(an_outline_keeps_only_names_and_jobs_but_checks_all),
+        ARENA_TEST(what_values_add_is_summed_over_a_files_documents),
         ARENA_TEST(files_come_back_from_their_secret_unless_it_is_damaged),
         ARENA_TEST(files_that_no_secret_can_hold_are_refused),
         ARENA_TEST(files_that_fit_only_when_compressed_thoroughly_are_taken),
