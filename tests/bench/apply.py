@@ -1,8 +1,9 @@
 """Many objects, and large ones, that need no change."""
 import random
 import time
+from functools import partial
 from pathlib import Path
-from typing import Iterator
+from typing import Callable, Iterator
 
 import yaml
 
@@ -11,8 +12,8 @@ from sandbox import Object
 
 from .figures import Figure
 from .reconcile import SETTLING_SECONDS
-from .stage import Stage
-from .usage import measure, medians
+from .stage import Stage, earlier_release
+from .usage import Usage, measure, medians, side_by_side
 
 WORDS = ("the a of to is for and that field value pod container selects defines optional must be set when name key "
          "secret namespace label default resource list specified empty cannot updated more info volume target").split()
@@ -44,16 +45,34 @@ def _schema(chance: random.Random, depth: int) -> Object:
             "properties": {f"{word}Field": _schema(chance, depth - 1) for word in chance.sample(WORDS, 10)}}
 
 
+def _definition(name: str, schema: Object) -> Object:
+    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
+    return {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+            "metadata": {"name": f"{name}s.example.com"},
+            "spec": {"group": "example.com", "scope": "Namespaced", "versions": [version],
+                     "names": {"kind": name.title(), "plural": f"{name}s"}}}
+
+
 def _monitoring_stack() -> Iterator[Object]:
     """As kube-prometheus is made up: ten definitions that are mostly descriptions, and about 120 other objects."""
     chance = random.Random(1)
-    for name in (f"monitor{letter}" for letter in "abcdefghij"):
-        version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": _schema(chance, 3)}}
-        yield {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-               "metadata": {"name": f"{name}s.example.com"},
-               "spec": {"group": "example.com", "scope": "Namespaced", "versions": [version],
-                        "names": {"kind": name.title(), "plural": f"{name}s"}}}
+    for letter in "abcdefghij":
+        yield _definition(f"monitor{letter}", _schema(chance, 3))
     yield from _ordinary("monitor", 120)
+
+
+def _operator() -> Iterator[Object]:
+    """15 MB of definitions. They have one schema, as an add-on must compress to 1 MiB."""
+    schema = _schema(random.Random(1), 3)
+    return (_definition(f"operated{number}", schema) for number in range(27))
+
+
+def _dashboards() -> Iterator[Object]:
+    """15 MB in ConfigMaps of nearly the largest size."""
+    panel = " ".join(WORDS) + "\n"
+    for number in range(16):
+        yield {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": f"dashboard-{number}"},
+               "data": {"panels": panel * (920_000 // len(panel))}}
 
 
 class _Dumper(yaml.CSafeDumper):
@@ -71,36 +90,47 @@ def _write(path: Path, objects: Iterator[Object]) -> Path:
     return path
 
 
+def _kubectl_apply(shoot: Shoot, file: Path) -> Usage:
+    return measure(["kubectl", f"--kubeconfig={shoot.api.kubeconfig}", "apply", "--server-side", "--validate=false",
+                    "--namespace", file.stem, "--filename", file])
+
+
+def _settled(stage: Stage, contender: Callable[[], Usage]) -> Usage:
+    contender()
+    return medians(contender() for _ in range(stage.rounds or 3))
+
+
 def _compare(stage: Stage, shoot: Shoot, what: str, file: Path, limit: float) -> Iterator[Figure]:
-    """The three come one after another, as each takes over the objects in a first run that is not counted."""
+    """Each takes over the objects in a first run that is not counted. Only the two releases' Apply can take turns."""
     graph = file.with_suffix(".graph")
     graph.write_text(f"task apply: Apply\n  file = {file.name}\n  target = seed\n  namespace = {file.stem}\n")
     shoot.settings["addons"] = [{"name": file.stem, "path": str(file), "namespace": file.stem}]
     login = f"--kubeconfig={shoot.api.kubeconfig}"
-    commands: list[list[object]] = [
-        [FLOWRUN, "reconcile", *shoot.files()],
-        [FLOWRUN, "run", graph, login, "--state-dir", stage.folder / "state"],
-        ["kubectl", login, "apply", "--server-side", "--validate=false", "--namespace", file.stem, "--filename", file]]
-    measure(commands[0])
+    reconcile = partial(measure, [FLOWRUN, "reconcile", *shoot.files()])
+    tasks = [partial(measure, [program, "run", graph, login, "--state-dir", stage.folder / f"state-{number}"])
+             for number, program in enumerate((FLOWRUN, earlier_release()))]
+    reconcile()
     # The shoot's controllers are busy with the new objects, and longest with the DaemonSets.
     until(lambda: all(item["status"].get("observedGeneration")
                       for item in shoot.api.within(file.stem).list("daemonsets")), 300, "the controllers")
     time.sleep(SETTLING_SECONDS)
-    usages = []
-    for command in commands:
-        measure(command)
-        usages.append(medians(measure(command) for _ in range(stage.rounds or 3)))
-    addon, task, peer = usages
+    addon = _settled(stage, reconcile)
+    side_by_side(1, *tasks)
+    task, earlier = side_by_side(stage.rounds or 11, *tasks)
+    peer = _settled(stage, partial(_kubectl_apply, shoot, file))
     yield Figure(f"{what}, Apply: wall time", "ms", task.wall, peer.wall, limit)
     yield Figure("  CPU", "ms", task.cpu, peer.cpu)
     yield Figure("  memory", "MiB", task.memory, peer.memory)
+    yield Figure("  beside 0.2.0: wall time", "ms", task.wall, earlier.wall, 1)
+    yield Figure("  CPU", "ms", task.cpu, earlier.cpu, 1)
+    yield Figure("  memory", "MiB", task.memory, earlier.memory, 1)
     yield Figure("  a reconcile with it as an add-on", "ms", addon.wall, peer.wall, limit)
     yield Figure("  CPU", "ms", addon.cpu, peer.cpu)
     yield Figure("  memory", "MiB", addon.memory, peer.memory)
 
 
 def apply(stage: Stage) -> Iterator[Figure]:
-    """Unchanged objects in a shoot, by Apply and as an add-on; beside kubectl apply --server-side"""
+    """Unchanged objects in a shoot, by Apply and as an add-on; beside kubectl apply --server-side, and 0.2.0"""
     many = _write(stage.folder / "many.yaml", _ordinary("program", 1000))
     large = _write(stage.folder / "large.yaml", _monitoring_stack())
     with stage.shoots() as shoots:
@@ -108,3 +138,29 @@ def apply(stage: Stage) -> Iterator[Figure]:
         shoot.reconcile()
         yield from _compare(stage, shoot, "1,000 objects", many, 0.1)
         yield from _compare(stage, shoot, f"{large.stat().st_size / 1e6:.1f} MB", large, 0.3)
+
+
+def _live_with(program: Path, shoot: Shoot, files: list[Path]) -> dict[str, Usage]:
+    measure([program, "reconcile", *shoot.files()])
+    shoot.settings["addons"] = [{"name": file.stem, "path": str(file), "namespace": file.stem} for file in files]
+    commands = {"delivering": ["reconcile", *shoot.files()], "unchanged, from files": ["reconcile", *shoot.files()],
+                "unchanged, as stored": ["reconcile", shoot.id], "plan": ["plan", *shoot.files()],
+                "status": ["status", shoot.id]}
+    return {what: measure([program, *words]) for what, words in commands.items()}
+
+
+def addons(stage: Stage) -> Iterator[Figure]:
+    """Three add-ons of 15 MB, one run of each command; beside release 0.2.0, and kubectl apply --server-side"""
+    files = [_write(stage.folder / f"{name}.yaml", objects)
+             for name, objects in (("operator", _operator()), ("metrics", _dashboards()), ("logs", _dashboards()))]
+    with stage.shoots() as shoots:
+        earlier = _live_with(earlier_release(), shoots(), files)
+    with stage.shoots() as shoots:
+        shoot = shoots()
+        ours = _live_with(FLOWRUN, shoot, files)
+        peer = _kubectl_apply(shoot, files[0])
+    for what, usage in ours.items():
+        yield Figure(f"{what}: memory, beside 0.2.0", "MiB", usage.memory, earlier[what].memory, 0.5)
+        yield Figure("  CPU", "ms", usage.cpu, earlier[what].cpu)
+        yield Figure("  wall time", "ms", usage.wall, earlier[what].wall)
+    yield Figure("as stored: memory, beside kubectl with one", "MiB", ours["unchanged, as stored"].memory, peer.memory)

@@ -19,7 +19,8 @@ OFFLINE: dict[str, Row] = {"engine": engine.engine}
 IN_SANDBOX: dict[str, Row] = {"unchanged": reconcile.unchanged, "first": reconcile.first, "wake": wake.wake,
                               "reaction": wake.reaction, "fleet": fleet.fleet, "backup": backup.backup,
                               "restore": restore.restore, "rewrite": rewrite.rewrite, "plan": plan.plan,
-                              "apply": apply.apply, "pools": workers.pools, "nodes": workers.nodes,
+                              "apply": apply.apply, "addons": apply.addons,
+                              "pools": workers.pools, "nodes": workers.nodes,
                               "collect": changes.collect, "collect-fleet": changes.collect_fleet,
                               "backlog": changes.backlog, "replay": changes.replay, "undelete": changes.undelete}
 ROWS = OFFLINE | IN_SANDBOX
