@@ -90,90 +90,106 @@ static bool read_selected(cli_context *cli, backup_search *search, flow_error *e
     return true;
 }
 
-static void report_bad_backup(void *cli, const flow_error *err)
+/* JSON is printed as it comes, and a table once its widths are known. */
+typedef struct {
+    cli_context *cli;
+    cli_table *backups;
+    cli_table *spans; /* NULL until there is one */
+    text_index *ends; /* of each id's last span */
+} listing;
+
+static void report_bad_backup(void *user, const flow_error *err)
 {
+    const listing *shown = user;
     cli_print(stderr, STYLE_RED, "error:");
     cli_print(stderr, STYLE_PLAIN, " %s\n", err->message);
-    cli_exit_with(cli, cli_exit_code_of(err->kind));
+    cli_exit_with(shown->cli, cli_exit_code_of(err->kind));
 }
 
-static void print_table(flow_arena *arena, const cJSON *rows, bool verified)
+static void add_backup(flow_arena *scratch, cli_table *table, const cJSON *row)
 {
-    cli_table *table =
-        cli_table_new(arena, verified ? TEXTS("SHOOT", "TIME", "REASON", "KUBERNETES", "DATA", "VERIFIED FILE")
-                                      : TEXTS("SHOOT", "TIME", "REASON", "SIZE", "KEPT UNTIL", "FILE"));
-    JSON_EACH (row, rows) {
-        cli_table_cell(
-            table, STYLE_PLAIN, "%s%s", JSON_TEXT(row, "shoot"), JSON_TEXT(row, "shootDeleted") ? " (deleted)" : "");
-        cli_table_cell(table, STYLE_PLAIN, "%s", JSON_TEXT(row, "time"));
-        cli_table_cell(table, STYLE_PLAIN, "%s", JSON_TEXT(row, "reason"));
-        if (verified)
-            cli_table_cell(table, STYLE_PLAIN, "%s", JSON_TEXT(row, "verified", "kubernetesVersion"));
-        int64_t size = verified ? JSON_INTEGER(row, "verified", "snapshotSize") : JSON_INTEGER(row, "size");
-        cli_table_cell(table, STYLE_PLAIN, "%s", text_size(arena, size));
-        if (!verified)
-            cli_table_cell(table, STYLE_PLAIN, "%s", text_or(JSON_TEXT(row, "keptUntil"), "-"));
-        cli_table_cell(table, verified ? STYLE_GREEN : STYLE_PLAIN, "%s", JSON_TEXT(row, "file"));
-    }
-    cli_table_print(table);
+    const cJSON *verified = JSON_AT(row, "verified");
+    cli_table_cell(
+        table, STYLE_PLAIN, "%s%s", JSON_TEXT(row, "shoot"), JSON_TEXT(row, "shootDeleted") ? " (deleted)" : "");
+    cli_table_cell(table, STYLE_PLAIN, "%s", JSON_TEXT(row, "time"));
+    cli_table_cell(table, STYLE_PLAIN, "%s", JSON_TEXT(row, "reason"));
+    if (verified)
+        cli_table_cell(table, STYLE_PLAIN, "%s", JSON_TEXT(verified, "kubernetesVersion"));
+    int64_t size = verified ? JSON_INTEGER(verified, "snapshotSize") : JSON_INTEGER(row, "size");
+    cli_table_cell(table, STYLE_PLAIN, "%s", text_size(scratch, size));
+    if (!verified)
+        cli_table_cell(table, STYLE_PLAIN, "%s", text_or(JSON_TEXT(row, "keptUntil"), "-"));
+    cli_table_cell(table, verified ? STYLE_GREEN : STYLE_PLAIN, "%s", JSON_TEXT(row, "file"));
 }
 
 /* The backups of a span all reach to its end. */
-static void print_spans(flow_arena *arena, const cJSON *rows)
+static void add_span(listing *shown, const cJSON *row)
 {
-    cli_table *table = cli_table_new(arena, TEXTS("TIMES", "FROM", "UNTIL"));
-    text_index *ends = index_new(arena); /* of each id's last span */
-    bool any = false;
-    JSON_EACH (row, rows) {
-        const char *from = JSON_TEXT(row, "time"), *until = JSON_TEXT(row, "changesUntil");
-        const char *last_end = index_get(ends, JSON_TEXT(row, "id"));
-        if (!until || text_equal(until, last_end))
-            continue;
-        if (last_end && strcmp(last_end, from) < 0)
-            for (const char *const *cell = TEXTS("gap", last_end, from); *cell; cell++)
-                cli_table_cell(table, STYLE_YELLOW, "%s", *cell);
-        for (const char *const *cell = TEXTS("restorable", from, until); *cell; cell++)
-            cli_table_cell(table, STYLE_PLAIN, "%s", *cell);
-        index_set(ends, JSON_TEXT(row, "id"), until);
-        any = true;
-    }
-    if (any) {
-        cli_print(stdout, STYLE_PLAIN, "\n");
-        cli_table_print(table);
-    }
+    flow_arena *arena = shown->cli->arena;
+    const char *from = JSON_TEXT(row, "time"), *until = JSON_TEXT(row, "changesUntil");
+    const char *last_end = index_get(shown->ends, JSON_TEXT(row, "id"));
+    if (!until || text_equal(until, last_end))
+        return;
+    if (!shown->spans)
+        shown->spans = cli_table_new(arena, TEXTS("TIMES", "FROM", "UNTIL"));
+    if (last_end && strcmp(last_end, from) < 0)
+        for (const char *const *cell = TEXTS("gap", last_end, from); *cell; cell++)
+            cli_table_cell(shown->spans, STYLE_YELLOW, "%s", *cell);
+    for (const char *const *cell = TEXTS("restorable", from, until); *cell; cell++)
+        cli_table_cell(shown->spans, STYLE_PLAIN, "%s", *cell);
+    index_set(shown->ends, text_copy(arena, JSON_TEXT(row, "id")), text_copy(arena, until));
 }
 
-static bool confirm_pruning(void *user, const cJSON *rows, flow_error *err)
+static void show_row(void *user, flow_arena *scratch, const cJSON *row)
 {
-    const cli_context *cli = user;
+    listing *shown = user;
+    if (cli_wants_json(shown->cli)) {
+        cli_put_json(scratch, row);
+        return;
+    }
+    add_backup(scratch, shown->backups, row);
+    if (shown->cli->options.words[0])
+        add_span(shown, row);
+}
+
+static bool confirm_pruning(void *user, const cJSON *files, flow_error *err)
+{
+    const listing *shown = user;
     cli_print(stderr, STYLE_PLAIN, "This removes these backups of a deleted shoot, and their changes, for good:\n");
-    JSON_EACH (row, rows)
-        cli_print(stderr, STYLE_PLAIN, "  %s\n", JSON_TEXT(row, "file"));
-    return cli_given(cli, FLAG_YES) || cli_confirm("backups --prune", "nothing was removed", err);
+    JSON_EACH (file, files)
+        cli_print(stderr, STYLE_PLAIN, "  %s\n", json_text(file));
+    return cli_given(shown->cli, FLAG_YES) || cli_confirm("backups --prune", "nothing was removed", err);
 }
 
-static bool print_rows(cli_context *cli, const backup_search *search, flow_error *err)
+static bool finish_listing(const listing *shown, const backup_search *search, flow_error *err)
 {
-    bool found = json_first(search->rows);
-    if (search->verifies && !found && !cli->exit_code)
+    if (search->verifies && !search->rows && !shown->cli->exit_code)
         return flow_fail(err, FLOW_PERMANENT, "there is no backup to verify");
-    if (search->confirm_pruning && !found)
+    if (search->confirm_pruning && !search->rows)
         return flow_fail(err, FLOW_INVALID,
             "no backup of %s is of a shoot that `flowrun delete` has removed; those of a shoot from release 0.2.0, "
             "which a moved copy may share, need --force",
             search->filter.name);
-    if (cli_wants_json(cli)) {
-        JSON_EACH (row, search->rows)
-            cli_put_json(cli->arena, row);
-    } else if (search->confirm_pruning) {
+    if (cli_wants_json(shown->cli))
+        return true;
+    if (search->confirm_pruning)
         cli_print(stderr, STYLE_PLAIN, "They are removed.\n");
-    } else if (found) {
-        print_table(cli->arena, search->rows, search->verifies);
-        print_spans(cli->arena, search->filter.name ? search->rows : NULL);
-    } else if (!search->verifies) {
+    else if (search->rows)
+        cli_table_print(shown->backups);
+    else if (!search->verifies)
         cli_print(stderr, STYLE_PLAIN, "No backups found.\n");
+    if (shown->spans) {
+        cli_print(stdout, STYLE_PLAIN, "\n");
+        cli_table_print(shown->spans);
     }
     return true;
+}
+
+/* A store can be of any size, so by default only each request has a limit. */
+static flow_attempt *whole_command(const cli_context *cli)
+{
+    flow_time timeout = cli_given(cli, FLAG_TIMEOUT) ? cli_number(cli, FLAG_TIMEOUT) : FLOW_NEVER;
+    return flow_attempt_new(cli->arena, cli->cancel, timeout, NULL);
 }
 
 static bool run_drill(cli_context *cli, shoot_session *session, flow_error *err)
@@ -221,11 +237,10 @@ static bool drill_shoot(cli_context *cli, flow_error *err)
     if (!name.name || !cli_given(cli, FLAG_IDENTITY))
         return flow_fail(err, FLOW_INVALID, "--drill takes the name of one shoot, and --identity FILE");
 
-    flow_time timeout = cli_given(cli, FLAG_TIMEOUT) ? cli_number(cli, FLAG_TIMEOUT) : FLOW_NEVER;
     drill *d = FLOW_NEW(arena, drill, 1);
     *d = (drill){.command = {.run = cli_run_options(cli, 0)},
-        .source = {flow_attempt_new(arena, cli->cancel, timeout, NULL), cli_text(cli, FLAG_IDENTITY),
-            cli_text(cli, FLAG_FROM), cli_text(cli, FLAG_AT), .warnings = JSON_ARRAY(arena, NOTHING)}};
+        .source = {whole_command(cli), cli_text(cli, FLAG_IDENTITY), cli_text(cli, FLAG_FROM), cli_text(cli, FLAG_AT),
+            .warnings = JSON_ARRAY(arena, NOTHING)}};
     if (!cli_read_settings(cli, &d->command, err) || !cli_connect(cli, &d->command, err))
         return false;
     cli_signals_watch(cli);
@@ -246,8 +261,12 @@ bool cli_backups(cli_context *cli, flow_error *err)
     if (cli_given(cli, FLAG_AT))
         return flow_fail(err, FLOW_INVALID, "--at goes with --drill");
     bool verifies = cli_given(cli, FLAG_VERIFY), prunes = cli_given(cli, FLAG_PRUNE);
+    const char *const *headings = verifies ? TEXTS("SHOOT", "TIME", "REASON", "KUBERNETES", "DATA", "VERIFIED FILE")
+                                           : TEXTS("SHOOT", "TIME", "REASON", "SIZE", "KEPT UNTIL", "FILE");
+    listing shown = {cli, cli_table_new(cli->arena, headings), .ends = index_new(cli->arena)};
     backup_search search = {cli->arena, .from = cli_text(cli, FLAG_FROM), .verifies = verifies, .warn = cli_warn,
-        .report_bad_backup = report_bad_backup, .confirm_pruning = prunes ? confirm_pruning : NULL, .user = cli};
+        .show_row = show_row, .report_bad_backup = report_bad_backup,
+        .confirm_pruning = prunes ? confirm_pruning : NULL, .user = &shown};
     if (!cli_refuse_beside(cli, FLAG_PRUNE, FLAG_BIT(FLAG_VERIFY) | FLAG_BIT(FLAG_SELECTOR), err))
         return false;
     if (prunes && !cli->options.words[0])
@@ -259,13 +278,12 @@ bool cli_backups(cli_context *cli, flow_error *err)
         (cli_given(cli, FLAG_SELECTOR) && !read_selected(cli, &search, err)))
         return false;
 
-    flow_time timeout = (verifies || prunes) && !cli_given(cli, FLAG_TIMEOUT) ? FLOW_NEVER : cli_request_timeout(cli);
-    search.at = flow_attempt_new(cli->arena, cli->cancel, timeout, NULL);
+    search.at = whole_command(cli);
     search.command.forced = cli_given(cli, FLAG_FORCE);
     cli_signals_watch(cli);
     if (!cli_read_settings(cli, &search.command, err))
         return false;
     bool ready = backup_search_needs_seed(&search) ? cli_connect(cli, &search.command, err)
                                                    : cli_start_io(cli, &search.command, err);
-    return ready && backup_search_run(&search, err) && print_rows(cli, &search, err);
+    return ready && backup_search_run(&search, err) && finish_listing(&shown, &search, err);
 }

@@ -2,17 +2,16 @@
 
 #include "tasks/base/text.h"
 
+#include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 
+#define TIME_FORM "00000000T000000.000Z"
 #define DELETED_INFIX ".deleted-"
 #define KEEP_INFIX ".keep-"
 #define MANUAL_LIFETIME (FLOW_HOUR * 24 * 30)
 
-enum {
-    TIME_SIZE = sizeof "20260102T030405.678Z" - 1,
-    ID_TIME_SIZE = sizeof "20260102t030405678-" - 1,
-    ID_RANDOM_SIZE = 6
-};
+enum { TIME_SIZE = sizeof TIME_FORM - 1, ID_TIME_SIZE = sizeof "20260102t030405678-" - 1, ID_RANDOM_SIZE = 6 };
 
 const char *archive_time_text(flow_arena *arena, flow_time time)
 {
@@ -20,13 +19,26 @@ const char *archive_time_text(flow_arena *arena, flow_time time)
     return flow_format(arena, "%.4s%.2s%.5s%.2s%s", t, t + 5, t + 8, t + 14, t + 17);
 }
 
-flow_time archive_time_at(flow_arena *arena, const char *t)
+static int number_at(const char *digits, size_t count)
 {
-    flow_time time = 0;
-    if (strlen(t) < TIME_SIZE ||
-        !text_parse_timestamp(flow_format(arena, "%.4s-%.2s-%.5s:%.2s:%.7s", t, t + 4, t + 6, t + 11, t + 13), &time))
-        return 0;
-    return time > 0 && text_starts(t, archive_time_text(arena, time)) ? time : 0;
+    return count ? number_at(digits, count - 1) * 10 + digits[count - 1] - '0' : 0;
+}
+
+flow_time archive_time_at(const char *t)
+{
+    for (size_t i = 0; i < TIME_SIZE; i++) {
+        if (TIME_FORM[i] == '0' ? !isdigit((unsigned char)t[i]) : t[i] != TIME_FORM[i])
+            return 0;
+    }
+    const struct tm written = {number_at(t + 13, 2), number_at(t + 11, 2), number_at(t + 9, 2), number_at(t + 6, 2),
+        number_at(t + 4, 2) - 1, .tm_year = number_at(t, 4) - 1900};
+    struct tm normal = written;
+    time_t seconds = timegm(&normal);
+    bool exists = normal.tm_sec == written.tm_sec && normal.tm_min == written.tm_min &&
+                  normal.tm_mday == written.tm_mday && normal.tm_mon == written.tm_mon;
+    return exists && seconds >= 0 && seconds < INT64_MAX / FLOW_SECOND
+               ? seconds * FLOW_SECOND + number_at(t + 16, 3) * FLOW_MILLISECOND
+               : 0;
 }
 
 const char *archive_new_id(flow_arena *arena, flow_time now)
@@ -36,12 +48,14 @@ const char *archive_new_id(flow_arena *arena, flow_time now)
 }
 
 /* A clock that was ahead when the id was made must not put off the backups that were dated rightly since. */
-static flow_time id_created(flow_arena *arena, const archive_label *label)
+static flow_time id_created(const archive_label *label)
 {
     const char *id = label->id;
+    char time[TIME_SIZE + 1];
     if (strlen(id) != ID_TIME_SIZE + ID_RANDOM_SIZE)
         return 0;
-    flow_time created = archive_time_at(arena, flow_format(arena, "%.8sT%.6s.%.3sZ", id, id + 9, id + 15));
+    snprintf(time, sizeof time, "%.8sT%.6s.%.3sZ", id, id + 9, id + 15);
+    flow_time created = archive_time_at(time);
     return created < label->time ? created : label->time;
 }
 
@@ -68,10 +82,10 @@ static const char *mark_key(flow_arena *arena, const archive_label *label, const
 }
 
 /* The time of a mark whose name ends with `rest`; 0 unless it has this infix. */
-static flow_time mark_time(flow_arena *arena, const char *rest, const char *infix)
+static flow_time mark_time(const char *rest, const char *infix)
 {
     bool fits = text_starts(rest, infix) && strlen(rest) == strlen(infix) + TIME_SIZE;
-    return fits ? archive_time_at(arena, rest + strlen(infix)) : 0;
+    return fits ? archive_time_at(rest + strlen(infix)) : 0;
 }
 
 static bool is_mark(const archive_entry *entry)
@@ -79,27 +93,37 @@ static bool is_mark(const archive_entry *entry)
     return !text_ends(entry->key, ARCHIVE_SUFFIX);
 }
 
-/* A mark gives an entry that has `deleted` or `kept_until`. */
-static bool parse_key(flow_arena *arena, store_object object, archive_entry *entry)
+/* Takes the next folder of a key. Neighbours in a list mostly have the same, and then share its text. */
+static const char *take_folder(flow_arena *arena, const char **rest, const char *neighbours)
 {
-    char *rest = flow_format(arena, "%s", object.key);
+    const char *start = *rest;
+    size_t size = strcspn(start, "/");
+    *rest += start[size] ? size + 1 : size;
+    return neighbours && strncmp(neighbours, start, size) == 0 && !neighbours[size] ? neighbours
+                                                                                    : flow_copy(arena, start, size);
+}
+
+/* A mark gives an entry that has `deleted` or `kept_until`. */
+static bool parse_key(flow_arena *arena, store_object object, archive_label neighbour, archive_entry *entry)
+{
+    const char *rest = object.key;
     *entry = (archive_entry){.key = object.key, .size = object.size};
-    entry->label.namespace = strsep(&rest, "/");
-    entry->label.name = strsep(&rest, "/");
-    entry->label.id = strsep(&rest, "/");
-    if (!rest || !(entry->label.time = archive_time_at(arena, rest)))
+    entry->label.namespace = take_folder(arena, &rest, neighbour.namespace);
+    entry->label.name = take_folder(arena, &rest, neighbour.name);
+    entry->label.id = take_folder(arena, &rest, neighbour.id);
+    if (!(entry->label.time = archive_time_at(rest)))
         return false;
 
     rest += TIME_SIZE;
     if (is_mark(entry)) {
-        entry->deleted = mark_time(arena, rest, DELETED_INFIX);
-        entry->kept_until = mark_time(arena, rest, KEEP_INFIX);
+        entry->deleted = mark_time(rest, DELETED_INFIX);
+        entry->kept_until = mark_time(rest, KEEP_INFIX);
         return entry->deleted || entry->kept_until;
     }
     if (*rest == '-')
         entry->label.reason = flow_copy(arena, rest + 1, strlen(rest + 1) - strlen(ARCHIVE_SUFFIX));
     entry->kept_until = kept_by_default(&entry->label);
-    entry->id_created = id_created(arena, &entry->label);
+    entry->id_created = id_created(&entry->label);
     return archive_label_valid(&entry->label);
 }
 
@@ -131,7 +155,7 @@ archive_catalog archive_catalog_of(flow_arena *arena, const store_object *object
     archive_entry *entries = FLOW_NEW(arena, archive_entry, count);
     size_t parsed = 0;
     for (size_t i = 0; i < count; i++)
-        parsed += parse_key(arena, objects[i], &entries[parsed]);
+        parsed += parse_key(arena, objects[i], entries[parsed ? parsed - 1 : 0].label, &entries[parsed]);
     qsort(entries, parsed, sizeof *entries, compare_entries);
 
     size_t kept = 0;
@@ -147,9 +171,16 @@ archive_catalog archive_catalog_of(flow_arena *arena, const store_object *object
     return (archive_catalog){entries, kept};
 }
 
-static bool matches(const char *wanted, const char *value)
+static bool is_below(const char *key, archive_label filter)
 {
-    return !wanted || text_equal(wanted, value);
+    const char *const wanted[] = {filter.namespace, filter.name, filter.id};
+    for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++) {
+        const char *slash = strchr(key, '/');
+        if (!slash || (wanted[i] && !(text_starts(key, wanted[i]) && key + strlen(wanted[i]) == slash)))
+            return false;
+        key = slash + 1;
+    }
+    return true;
 }
 
 bool archive_list(
@@ -164,14 +195,12 @@ bool archive_list(
     if (!store->list(at, store, folder, &objects, &count, err))
         return false;
 
-    archive_catalog all = archive_catalog_of(arena, objects, count);
-    *catalog = (archive_catalog){all.entries, 0};
-    for (size_t i = 0; i < all.count; i++) {
-        const archive_label *label = &all.entries[i].label;
-        if (matches(filter.namespace, label->namespace) && matches(filter.name, label->name) &&
-            matches(filter.id, label->id))
-            catalog->entries[catalog->count++] = all.entries[i];
+    size_t wanted = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (is_below(objects[i].key, filter))
+            objects[wanted++] = objects[i];
     }
+    *catalog = archive_catalog_of(arena, objects, wanted);
     return true;
 }
 

@@ -29,7 +29,7 @@ typedef struct {
 /* ISO 8601 without colons, which some file systems and tools refuse. It sorts as text. */
 const char *archive_time_text(flow_arena *arena, flow_time time);
 /* The time that `t` starts with in that form; or 0. */
-flow_time archive_time_at(flow_arena *arena, const char *t);
+flow_time archive_time_at(const char *t);
 
 /* An id that tells when it was made, such as "20260102t030405678-k3xq9w". */
 const char *archive_new_id(flow_arena *arena, flow_time now);

@@ -27,6 +27,9 @@ static void names_tell_shoots_times_and_deletions(void **state)
         {"g/b/new/20260107T000000.000Z-manual.tar.zst.age.x.partial", 0},
         {"g/../new/20260107T000000.000Z-manual.tar.zst.age", 0},
         {"g/b/new/x/20260107T000000.000Z-manual.tar.zst.age", 0},
+        {"g/b/new/20260107T240000.000Z-manual.tar.zst.age", 0}, {"g/b/new/20260107T006000.000Z-manual.tar.zst.age", 0},
+        {"g/b/new/20260107T000060.000Z-manual.tar.zst.age", 0}, {"g/b/new/20261307T000000.000Z-manual.tar.zst.age", 0},
+        {"g/b/new/19690107T000000.000Z-manual.tar.zst.age", 0}, {"g/b/new/2026010", 0},
         {"g/b/new/99990107T000000.000Z-manual.tar.zst.age", 0}};
     archive_catalog catalog = archive_catalog_of(*state, objects, sizeof objects / sizeof *objects);
     assert_int_equal(catalog.count, 4);

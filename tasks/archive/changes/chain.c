@@ -36,9 +36,8 @@ static bool parse_key(flow_arena *scratch, const archive_label *backup, const ch
     const char *words[7];
     for (size_t i = 0; i < sizeof words / sizeof *words; i++)
         words[i] = text_or(strsep(&rest, "-"), "");
-    *label = (changes_label){backup->namespace, backup->name, backup->id, archive_time_at(scratch, words[0]),
-        archive_time_at(scratch, words[2]), archive_time_at(scratch, words[4]), revision_in(words[5]),
-        revision_in(words[6])};
+    *label = (changes_label){backup->namespace, backup->name, backup->id, archive_time_at(words[0]),
+        archive_time_at(words[2]), archive_time_at(words[4]), revision_in(words[5]), revision_in(words[6])};
     return changes_label_valid(label) && text_equal(key, changes_key(scratch, label));
 }
 

@@ -43,32 +43,35 @@ static cJSON *stored_settings(const backup_search *search, kube_client *client, 
     return NULL;
 }
 
-static cJSON *add_row(backup_search *search, const archive_label *label, const char *file)
+static cJSON *row_of(flow_arena *arena, const archive_label *label, const char *file)
 {
-    flow_arena *arena = search->arena;
-    cJSON *row =
-        JSON(arena, STR("shoot", flow_format(arena, "%s/%s", label->namespace, label->name)), STR("id", label->id),
-            STR("time", text_timestamp(arena, label->time, 3)), STR("reason", label->reason), STR("file", file));
-    json_append(arena, search->rows, NULL, row);
-    return row;
+    return JSON(arena, STR("shoot", flow_format(arena, "%s/%s", label->namespace, label->name)), STR("id", label->id),
+        STR("time", text_timestamp(arena, label->time, 3)), STR("reason", label->reason), STR("file", file));
 }
 
-static void add_verdict(flow_arena *arena, cJSON *row, const archive_contents *contents)
+/* The backup is NULL unless it was verified. */
+static void show_row(backup_search *search, flow_arena *scratch, cJSON *row, const archive *backup, flow_time reach)
 {
-    json_add(arena, row,
-        OBJ("verified", STR("kubernetesVersion", contents->kubernetes_version),
-            STR("etcdVersion", contents->etcd_version), INT("etcdRevision", contents->etcd_revision),
-            INT("snapshotSize", contents->snapshot_size)));
+    if (backup)
+        json_add(scratch, row,
+            OBJ("verified", STR("kubernetesVersion", backup->contents.kubernetes_version),
+                STR("etcdVersion", backup->contents.etcd_version), INT("etcdRevision", backup->contents.etcd_revision),
+                INT("snapshotSize", backup->contents.snapshot_size)));
+    json_add(scratch, row, STR("changesUntil", reach ? text_timestamp(scratch, reach, 3) : NULL));
+    search->show_row(search->user, scratch, row);
+    search->rows++;
 }
 
-static cJSON *add_entry(backup_search *search, const archive_store *store, const archive_entry *entry)
+static void show_entry(backup_search *search, const archive_store *store, const archive_entry *entry,
+    const archive *backup, flow_time reach)
 {
-    flow_arena *arena = search->arena;
-    cJSON *row = add_row(search, &entry->label, archive_location(arena, store, entry->key));
-    json_add(arena, row, INT("size", entry->size));
-    json_add(arena, row, STR("shootDeleted", entry->deleted ? text_timestamp(arena, entry->deleted, 0) : NULL));
-    json_add(arena, row, STR("keptUntil", entry->kept_until ? text_timestamp(arena, entry->kept_until, 0) : NULL));
-    return row;
+    flow_arena *scratch = flow_arena_new();
+    cJSON *row = row_of(scratch, &entry->label, archive_location(scratch, store, entry->key));
+    json_add(scratch, row, INT("size", entry->size));
+    json_add(scratch, row, STR("shootDeleted", entry->deleted ? text_timestamp(scratch, entry->deleted, 0) : NULL));
+    json_add(scratch, row, STR("keptUntil", entry->kept_until ? text_timestamp(scratch, entry->kept_until, 0) : NULL));
+    show_row(search, scratch, row, backup, reach);
+    flow_arena_free(scratch);
 }
 
 static bool check_keys(flow_arena *arena, const archive *backup, const char *file, flow_error *err)
@@ -81,7 +84,7 @@ static void verify_entry(
     backup_search *search, archive_store *store, archive_catalog of_shoot, const archive_entry *entry)
 {
     flow_error err;
-    flow_arena *arena = search->arena, *scratch = flow_arena_new();
+    flow_arena *scratch = flow_arena_new();
     flow_time now = kube_cluster_now(search->command.seed);
     changes_request newest = {store, search->identities, of_shoot, entry, archive_present(now), now};
     const archive *backup = changes_verify(flow_attempt_within(search->at, scratch, FLOW_NEVER), scratch, newest, &err);
@@ -90,14 +93,10 @@ static void verify_entry(
         if (text_equal(of_shoot.entries[i].key, archive_key(scratch, &backup->contents.label)))
             entry = &of_shoot.entries[i];
     }
-    if (backup && check_keys(scratch, backup, archive_location(scratch, store, entry->key), &err)) {
-        cJSON *row = add_entry(search, store, entry);
-        add_verdict(arena, row, &backup->contents);
-        json_add(
-            arena, row, STR("changesUntil", backup->changes ? text_timestamp(arena, backup->changes->time, 3) : NULL));
-    } else {
+    if (backup && check_keys(scratch, backup, archive_location(scratch, store, entry->key), &err))
+        show_entry(search, store, entry, backup, backup->changes ? backup->changes->time : 0);
+    else
         search->report_bad_backup(search->user, &err);
-    }
     flow_arena_free(scratch);
 }
 
@@ -124,25 +123,23 @@ static bool is_selected(const backup_search *search, const archive_label *label)
 }
 
 /* A fleet has too many change files to list, so only a shoot that is named shows how far they reach. */
-static bool list_entries(backup_search *search, archive_store *store, archive_catalog catalog, flow_error *err)
+static bool list_entries(backup_search *search, archive_store *store, archive_catalog of_shoot, flow_error *err)
 {
-    flow_arena *arena = search->arena;
-    text_index *by_folder = index_new(arena);
-    for (const archive_entry *entry = catalog.entries; entry < catalog.entries + catalog.count; entry++) {
-        if (!is_selected(search, &entry->label))
-            continue;
-        const char *folder = archive_folder(arena, &entry->label);
-        changes_catalog *changes = index_get(by_folder, folder);
+    flow_arena *scratch = flow_arena_new();
+    flow_attempt *at = flow_attempt_within(search->at, scratch, FLOW_NEVER);
+    text_index *by_id = index_new(scratch);
+    bool listed = true;
+    for (const archive_entry *entry = of_shoot.entries; listed && entry < of_shoot.entries + of_shoot.count; entry++) {
+        changes_catalog *changes = index_get(by_id, entry->label.id);
         if (!changes) {
-            index_set(by_folder, folder, changes = FLOW_NEW(arena, changes_catalog, 1));
-            if (search->filter.name && !changes_list(search->at, store, &entry->label, changes, err))
-                return false;
+            index_set(by_id, entry->label.id, changes = FLOW_NEW(scratch, changes_catalog, 1));
+            listed = !search->filter.name || changes_list(at, store, &entry->label, changes, err);
         }
-        flow_time reach = changes_reach(*changes, &entry->label);
-        json_add(arena, add_entry(search, store, entry),
-            STR("changesUntil", reach ? text_timestamp(arena, reach, 3) : NULL));
+        if (listed)
+            show_entry(search, store, entry, NULL, changes_reach(*changes, &entry->label));
     }
-    return true;
+    flow_arena_free(scratch);
+    return listed;
 }
 
 static bool prune(backup_search *search, archive_store *store, archive_catalog catalog, flow_error *err)
@@ -151,42 +148,58 @@ static bool prune(backup_search *search, archive_store *store, archive_catalog c
         return flow_fail(
             err, FLOW_INVALID, "\"%s\" is ambiguous: write NAMESPACE/%s", search->filter.name, search->filter.name);
     archive_catalog deleted = archive_of_deleted(search->arena, catalog, search->command.forced);
-    cJSON *rows = JSON_ARRAY(search->arena, NOTHING);
+    cJSON *files = JSON_ARRAY(search->arena, NOTHING);
     for (size_t i = 0; i < deleted.count; i++)
-        json_add(search->arena, rows, ELEMENT(add_entry(search, store, &deleted.entries[i])));
-    return !deleted.count ||
-           (search->confirm_pruning(search->user, rows, err) && archive_prune(search->at, store, deleted, err));
+        json_add(search->arena, files, TEXT(archive_location(search->arena, store, deleted.entries[i].key)));
+    if (deleted.count &&
+        (!search->confirm_pruning(search->user, files, err) || !archive_prune(search->at, store, deleted, err)))
+        return false;
+    for (size_t i = 0; i < deleted.count; i++)
+        show_entry(search, store, &deleted.entries[i], NULL, 0);
+    return true;
 }
 
-static bool search_place(backup_search *search, backup_access access, flow_error *err)
+static bool verify_file(backup_search *search, backup_access access, const char *file, flow_error *err)
 {
     flow_arena *arena = search->arena;
-    const char *place = text_or(search->from, access.settings->to);
-    if (backup_names_file(place)) {
-        if (!search->verifies)
-            return flow_fail(err, FLOW_INVALID, "%s is one backup; --verify --identity FILE reads it", place);
-        const archive *backup = backup_verify_file(search->at, arena, access, place, search->identities, err);
-        if (!backup || !check_keys(arena, backup, place, err))
-            return false;
-        add_verdict(arena, add_row(search, &backup->contents.label, place), &backup->contents);
-        return true;
-    }
-
-    archive_catalog catalog;
-    archive_store *store = backup_store_open(search->at, arena, access, place, err);
-    if (!store || !archive_list(search->at, store, search->filter, &catalog, err))
+    if (!search->verifies)
+        return flow_fail(err, FLOW_INVALID, "%s is one backup; --verify --identity FILE reads it", file);
+    const archive *backup = backup_verify_file(search->at, arena, access, file, search->identities, err);
+    if (!backup || !check_keys(arena, backup, file, err))
         return false;
+    show_row(search, arena, row_of(arena, &backup->contents.label, file), backup, 0);
+    return true;
+}
+
+typedef struct {
+    archive_store *store;
+    archive_catalog catalog;
+} listed_place;
+
+static bool open_place(backup_search *search, backup_access access, listed_place *listed, flow_error *err)
+{
+    const char *place = text_or(search->from, access.settings->to);
+    if (backup_names_file(place))
+        return verify_file(search, access, place, err);
+    listed->store = backup_store_open(search->at, search->arena, access, place, err);
+    return listed->store && archive_list(search->at, listed->store, search->filter, &listed->catalog, err);
+}
+
+static bool search_place(backup_search *search, archive_store *store, archive_catalog catalog, flow_error *err)
+{
     if (search->confirm_pruning)
         return prune(search, store, catalog, err);
-    if (!search->verifies)
-        return list_entries(search, store, catalog, err);
     for (size_t first = 0; first < catalog.count;) {
         archive_catalog of_shoot = archive_shoot_at(catalog, first);
-        if (is_selected(search, &of_shoot.entries[0].label))
-            verify_entry(search, store, of_shoot, entry_to_verify(search, of_shoot));
         first += of_shoot.count;
+        if (!is_selected(search, &of_shoot.entries[0].label))
+            continue;
+        if (search->verifies)
+            verify_entry(search, store, of_shoot, entry_to_verify(search, of_shoot));
+        else if (!list_entries(search, store, of_shoot, err))
+            return false;
     }
-    return flow_alive(search->at, err);
+    return !search->verifies || flow_alive(search->at, err);
 }
 
 static bool knows_place(const backup_search *search)
@@ -207,10 +220,16 @@ bool backup_search_run(backup_search *search, flow_error *err)
     kube_client *seed = command->seed ? kube_client_new(arena, command->seed, (kube_client_options){0}) : NULL;
     const cJSON *places = knows_place(search) ? JSON_ARRAY(arena, ITEM(SPLICE(JSON_AT(command->settings, "backup"))))
                                               : stored_settings(search, seed, err);
-    search->rows = JSON_ARRAY(arena, NOTHING);
+    /* No row is shown before every place is listed. */
+    listed_place *listed = FLOW_NEW(arena, listed_place, json_count(places));
+    size_t count = 0;
     JSON_EACH (document, places) {
         backup_settings settings = backup_settings_of(document);
-        if (!search_place(search, (backup_access){command->io, &settings, seed}, err))
+        if (!open_place(search, (backup_access){command->io, &settings, seed}, &listed[count++], err))
+            return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!search_place(search, listed[i].store, listed[i].catalog, err))
             return false;
     }
     return places;

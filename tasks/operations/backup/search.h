@@ -1,5 +1,5 @@
 /* Lists the backups in a place, reads each shoot's newest one whole, or removes a deleted shoot's. Only the place's
- * name and credentials come from the seed. For one thread; results belong to the search's arena. */
+ * name and credentials come from the seed. For one thread. */
 #ifndef TASKS_OPERATIONS_BACKUP_SEARCH_H
 #define TASKS_OPERATIONS_BACKUP_SEARCH_H
 
@@ -18,13 +18,15 @@ typedef struct {
     age_keys identities;
 
     void (*warn)(const char *format, ...) FLOW_PRINTF(1, 2);
+    /* Takes each result, as `backups --output json` prints it. Both arguments last until this returns. */
+    void (*show_row)(void *user, flow_arena *scratch, const cJSON *row);
     /* One bad backup does not keep the other shoots' from being read. */
     void (*report_bad_backup)(void *user, const flow_error *err);
-    /* If it is set, the backups of a deleted shoot are removed once this has agreed to their rows. */
-    bool (*confirm_pruning)(void *user, const cJSON *rows, flow_error *err);
+    /* If it is set, the backups of a deleted shoot are removed once this has agreed to their files. */
+    bool (*confirm_pruning)(void *user, const cJSON *files, flow_error *err);
     void *user;
 
-    cJSON *rows; /* the result: an array of what `backups --output json` prints */
+    size_t rows; /* how many were shown */
 } backup_search;
 
 /* False if both the place and its credentials can be had without the seed. */
