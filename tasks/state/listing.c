@@ -18,7 +18,7 @@ static const shoot_state *outline_of(flow_arena *arena, const cJSON *holder, sho
     const char *text = kube_is(holder, KUBE_SECRET) ? state_text(scratch, holder) : state_public_text(holder);
     const cJSON *whole = json_parse(scratch, text, strlen(text));
     const cJSON *part = JSON(arena, NODE("format", JSON_AT(whole, "format")), NODE("sleep", JSON_AT(whole, "sleep")),
-        NODE("pause", JSON_AT(whole, "pause")),
+        NODE("pause", JSON_AT(whole, "pause")), OBJ("settings", NODE("backup", JSON_AT(whole, "settings", "backup"))),
         OBJ("shoot", NODE("metadata", JSON_AT(whole, "shoot", "metadata")),
             OBJ("spec", NODE("maintenance", JSON_AT(whole, "shoot", "spec", "maintenance")))));
     flow_arena_free(scratch);

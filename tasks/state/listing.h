@@ -6,8 +6,8 @@
 
 typedef struct {
     shoot_id id;
-    /* Of its state only the sleep, the pause, and the manifest's metadata and maintenance window. NULL if the state is
-     * gone or cannot be read. */
+    /* Of its state only the sleep, the pause, the `backup` settings, and the manifest's metadata and maintenance
+     * window. NULL if the state is gone or cannot be read. */
     const shoot_state *outline;
 } shoot_listed;
 

@@ -22,8 +22,9 @@ static cJSON *stored_settings(const backup_search *search, kube_client *client, 
     flow_arena *arena = search->arena;
     cJSON *by_place = JSON(arena, NOTHING), *found = JSON_ARRAY(arena, NOTHING);
     for (size_t i = 0; i < stored.count; i++) {
-        shoot_state state;
-        if (!state_load(search->at, client, stored.shoots[i].id, &state, err)) {
+        const shoot_state *outline = stored.shoots[i].outline;
+        shoot_state state = outline ? *outline : (shoot_state){0};
+        if (!outline && !state_load(search->at, client, stored.shoots[i].id, &state, err)) {
             if (err->kind != FLOW_INVALID)
                 return NULL;
             search->warn("%s", err->message);
