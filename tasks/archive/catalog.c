@@ -216,7 +216,7 @@ archive_catalog archive_shoot_at(archive_catalog catalog, size_t first)
 const archive *archive_verify_entry(flow_attempt *at, flow_arena *arena, archive_store *store,
     const archive_entry *entry, age_keys identities, flow_error *err)
 {
-    int fd = store->fetch(at, store, arena, entry->key, err);
+    int fd = archive_fetch(at, store, arena, entry->key, err);
     if (fd < 0)
         return NULL;
     const archive *backup = archive_verify(at, arena, fd, identities, err);
@@ -254,10 +254,10 @@ bool archive_remove(flow_attempt *at, archive_store *store, const archive_entry 
 {
     flow_arena *arena = flow_arena_of(at);
     const archive_label *label = &entry->label;
-    if (!store->remove(at, store, entry->key, err))
+    if (!store->remove(at, store, TEXTS(entry->key), err))
         return false;
-    if (entry->deleted && !store->remove(at, store, mark_key(arena, label, DELETED_INFIX, entry->deleted), err))
+    if (entry->deleted && !store->remove(at, store, TEXTS(mark_key(arena, label, DELETED_INFIX, entry->deleted)), err))
         return false;
     return entry->kept_until == kept_by_default(label) ||
-           store->remove(at, store, mark_key(arena, label, KEEP_INFIX, entry->kept_until), err);
+           store->remove(at, store, TEXTS(mark_key(arena, label, KEEP_INFIX, entry->kept_until)), err);
 }

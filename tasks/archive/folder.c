@@ -1,6 +1,7 @@
 /* A store in a folder. A file is written under a name that no catalog knows, synced, and then renamed. */
 #include "tasks/archive/store.h"
 #include "tasks/base/file.h"
+#include "tasks/base/json.h"
 #include "tasks/base/text.h"
 
 #include <errno.h>
@@ -64,13 +65,28 @@ static bool list_folder(
     return true;
 }
 
-static int fetch_file(flow_attempt *at, archive_store *store, flow_arena *arena, const char *key, flow_error *err)
+typedef struct {
+    store_download download;
+    flow_arena *arena;
+    const char *path;
+} folder_download;
+
+static int open_file(store_download *download, flow_error *err)
 {
-    const char *path = archive_location(flow_arena_of(at), store, key);
-    int fd = file_open(arena, path, O_RDONLY | O_NONBLOCK);
+    const folder_download *file = (folder_download *)download;
+    int fd = file_open(file->arena, file->path, O_RDONLY | O_NONBLOCK);
     if (fd < 0)
-        flow_fail(err, FLOW_INVALID, "%s: %m", path);
+        flow_fail(err, FLOW_INVALID, "%s: %m", file->path);
     return fd;
+}
+
+static store_download *download_file(
+    flow_attempt *at, archive_store *store, flow_arena *arena, const char *key, flow_error *err)
+{
+    (void)err;
+    folder_download *file = FLOW_NEW(flow_arena_of(at), folder_download, 1);
+    *file = (folder_download){{open_file}, arena, archive_location(flow_arena_of(at), store, key)};
+    return &file->download;
 }
 
 /* A new name lasts only once the folder that holds it is synced. */
@@ -131,10 +147,14 @@ static store_upload *upload_file(flow_attempt *at, archive_store *store, const c
     return &file->upload;
 }
 
-static bool remove_file(flow_attempt *at, archive_store *store, const char *key, flow_error *err)
+static bool remove_files(flow_attempt *at, archive_store *store, const char *const *keys, flow_error *err)
 {
-    const char *path = archive_location(flow_arena_of(at), store, key);
-    return unlink(path) == 0 || errno == ENOENT || flow_fail(err, FLOW_PERMANENT, "cannot remove %s: %m", path);
+    for (; *keys; keys++) {
+        const char *path = archive_location(flow_arena_of(at), store, *keys);
+        if (unlink(path) != 0 && errno != ENOENT)
+            return flow_fail(err, FLOW_PERMANENT, "cannot remove %s: %m", path);
+    }
+    return true;
 }
 
 static bool abort_uploads(flow_attempt *at, archive_store *store, const char *folder, flow_error *err)
@@ -144,7 +164,7 @@ static bool abort_uploads(flow_attempt *at, archive_store *store, const char *fo
     if (!list_folder(at, store, folder, &objects, &count, err))
         return false;
     for (size_t i = 0; i < count; i++) {
-        if (text_ends(objects[i].key, PARTIAL_SUFFIX) && !remove_file(at, store, objects[i].key, err))
+        if (text_ends(objects[i].key, PARTIAL_SUFFIX) && !remove_files(at, store, TEXTS(objects[i].key), err))
             return false;
     }
     return true;
@@ -154,6 +174,6 @@ archive_store *archive_folder_store(flow_arena *arena, const char *path)
 {
     archive_store *store = FLOW_NEW(arena, archive_store, 1);
     *store = (archive_store){
-        flow_format(arena, "%s", path), list_folder, fetch_file, upload_file, remove_file, abort_uploads};
+        flow_format(arena, "%s", path), list_folder, download_file, upload_file, remove_files, abort_uploads};
     return store;
 }

@@ -97,7 +97,35 @@ def test_a_namespace_comes_back_whole_and_later_work_stays(shoots, age_key, tmp_
     shoot.run("status", "--check")
 
 
-def test_objects_come_back_as_before_their_deletion_with_the_present_key(shoots, age_key, tmp_path):
+def check_that_only_needed_backups_are_read(shoot, undelete, folder, bucket, store_proxy):
+    """The changes between two backups tell whether the older one can hold more."""
+    api = shoot.api.within("default")
+    shoot.flowrun.env.update(bucket.env, AWS_ENDPOINT_URL=store_proxy.endpoint)
+    old = make(api, "ConfigMap", "old")
+    for number in range(5):
+        shoot.run("backup")
+        make(api, "ConfigMap", f"other-{number}")
+        shoot.run("backup", "--changes")
+        if number == 1:
+            remove(api, "configmaps", "old")
+    own = [row["file"].removeprefix(f"{folder}/") for row in backups.listed(shoot)[-5:]]
+    for key in [*own, *(str(path.relative_to(folder)) for path in folder.rglob("*[0-9].zst.age"))]:
+        bucket.put(key, (folder / key).read_bytes())
+
+    def backups_read(name, code):
+        store_proxy.clear()
+        undelete(name, "--from", bucket.url, "--yes", code=code)
+        paths = [request.path for request in store_proxy.requests]
+        assert sum("prefix=_changes" in path for path in paths) == 1
+        return [number for number, key in enumerate(own) if f"/{bucket.name}/{key}" in paths]
+
+    assert backups_read("cm/typo", 2) == [4]
+    assert min(backups_read("cm/old", 0)) == 1
+    assert uid(api.get("configmaps", "old")) == uid(old)
+
+
+def test_objects_come_back_as_before_their_deletion_with_the_present_key(shoots, age_key, tmp_path, bucket,
+                                                                         store_proxy):
     shoot, undelete, start = with_store(shoots, age_key, tmp_path)
     api = shoot.api.within("default")
     crds.install(api, "Gateway")
@@ -158,6 +186,8 @@ def test_objects_come_back_as_before_their_deletion_with_the_present_key(shoots,
     api.patch("configmaps", "child", {"metadata": {"ownerReferences": owners}})
     remove(api, "configmaps", "second")
     until(lambda: api.get("configmaps", "child")["metadata"]["ownerReferences"] == owners[:1])
+
+    check_that_only_needed_backups_are_read(shoot, undelete, tmp_path / "store", bucket, store_proxy)
 
     shoot.run("pause")
     assert "paused" in undelete("cm/held", "--yes", code=2).stderr

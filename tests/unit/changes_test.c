@@ -187,6 +187,31 @@ static void a_gap_and_a_missing_file_are_refused(void **state)
     assert_contains(chosen(*state, holed, 900), "is missing");
 }
 
+/* "FIRST to LAST" in seconds, of the files between a store's last two backups. */
+static const char *between(flow_arena *arena, stored store)
+{
+    const archive_entry *newer = &store.backups.entries[store.backups.count - 1];
+    changes_span span = changes_between(store.changes, &newer[-1].label, newer->label.time);
+    return span.last ? flow_format(arena, "%d to %d", (int)((span.first->label.time - AT(0)) / FLOW_SECOND),
+                           (int)((span.last->label.time - AT(0)) / FLOW_SECOND))
+                     : "none";
+}
+
+static void only_unbroken_files_of_one_history_lie_between_two_backups(void **state)
+{
+    stored whole = STORE(BACKUPS(1, 200, 300), {100, 1, 1, 1, 9}, {160, 100, 1, 10, 19}, {220, 160, 200, 20, 29},
+        {340, 220, 300, 30, 39}, {400, 340, 300, 40, 49});
+    assert_string_equal(between(*state, whole), "160 to 340");
+    stored not_yet = STORE(BACKUPS(200, 300), {220, 200, 200, 20, 29}, {310, 220, 200, 30, 39});
+    assert_string_equal(between(*state, not_yet), "none");
+    stored gap = STORE(BACKUPS(200, 300), {220, 200, 200, 20, 29}, {340, 300, 300, 30, 39});
+    assert_string_equal(between(*state, gap), "none");
+    stored holed = STORE(BACKUPS(200, 300), {280, 220, 200, 30, 39}, {340, 280, 300, 40, 49});
+    assert_string_equal(between(*state, holed), "none");
+    stored put_back = STORE(BACKUPS(1, 200, 300), {160, 1, 1, 1, 9}, {220, 160, 200, 10, 19}, {340, 160, 300, 10, 29});
+    assert_string_equal(between(*state, put_back), "none");
+}
+
 /* The seed is put back to second 160, and etcd gives the same revisions to other writes. */
 static void two_histories_are_never_mixed(void **state)
 {
@@ -248,6 +273,7 @@ int main(void)
         ARENA_TEST(a_time_takes_the_file_that_holds_it_and_the_last_backup_before),
         ARENA_TEST(an_earlier_backup_serves_for_one_that_is_gone),
         ARENA_TEST(a_gap_and_a_missing_file_are_refused),
+        ARENA_TEST(only_unbroken_files_of_one_history_lie_between_two_backups),
         ARENA_TEST(two_histories_are_never_mixed),
         ARENA_TEST(a_collection_goes_on_only_from_what_fits),
         ARENA_TEST(only_an_id_that_ends_with_a_deletion_is_pruned),

@@ -169,6 +169,20 @@ flow_time changes_reach(changes_catalog changes, const archive_label *backup)
     return reached ? reached->label.time : 0;
 }
 
+changes_span changes_between(changes_catalog changes, const archive_label *older, flow_time newer)
+{
+    const changes_entry *last = changes.entries, *end = changes.entries + changes.count;
+    while (last < end && last->label.base != newer)
+        last++;
+    if (last == end || last->unbroken_since > older->time)
+        return (changes_span){0};
+    const changes_entry *first = last;
+    bool passes_older = false;
+    for (; first->previous && first->previous->label.time >= older->time - CHANGES_CLOCK_SLACK; first = first->previous)
+        passes_older |= first->previous->label.base == older->time;
+    return passes_older ? (changes_span){first, last} : (changes_span){0};
+}
+
 flow_time changes_horizon(changes_catalog changes, flow_time time)
 {
     for (const changes_entry *file = changes.entries; file < changes.entries + changes.count; file++) {
@@ -184,11 +198,8 @@ flow_time changes_horizon(changes_catalog changes, flow_time time)
 bool changes_remove(
     flow_attempt *at, archive_store *store, changes_catalog changes, flow_time before, size_t *count, flow_error *err)
 {
-    bool removed = true;
-    for (*count = 0; removed && *count < changes.count && changes.entries[*count].label.time < before; ++*count) {
-        flow_arena *scratch = flow_arena_new();
-        removed = store->remove(flow_attempt_within(at, scratch, FLOW_NEVER), store, changes.entries[*count].key, err);
-        flow_arena_free(scratch);
-    }
-    return removed;
+    const char **keys = FLOW_NEW(flow_arena_of(at), const char *, changes.count + 1);
+    for (*count = 0; *count < changes.count && changes.entries[*count].label.time < before; ++*count)
+        keys[*count] = changes.entries[*count].key;
+    return store->remove(at, store, keys, err);
 }

@@ -14,6 +14,9 @@
 /* How far before the wanted time a restore may end. */
 #define CHANGES_PRECISION (2 * FLOW_SECOND)
 
+/* A file this long before a backup may hold its revision, as the two are dated by different runs. */
+#define CHANGES_CLOCK_SLACK FLOW_MINUTE
+
 typedef struct changes_entry {
     changes_label label;
     const char *key;
@@ -52,10 +55,19 @@ bool changes_choose(flow_arena *arena, archive_catalog backups, changes_catalog 
 /* The latest time that can be restored from this backup on without a gap; 0 if no changes follow it. */
 flow_time changes_reach(changes_catalog changes, const archive_label *backup);
 
+/* A file, and those that its `previous` leads to, as far as `first`. */
+typedef struct {
+    const changes_entry *first, *last;
+} changes_span;
+
+/* Files that hold every write from one backup's snapshot to that of the backup at the time `newer`. Both members are
+ * NULL if there is a gap, or if the two are of different histories. */
+changes_span changes_between(changes_catalog changes, const archive_label *older, flow_time newer);
+
 /* The time of the oldest backup that a restore to `time` or later needs; `time` itself if no changes need an older. */
 flow_time changes_horizon(changes_catalog changes, flow_time time);
 
-/* Removes the files from before a time, oldest first. */
+/* Removes the files from before a time, beginning with the oldest. */
 bool changes_remove(
     flow_attempt *at, archive_store *store, changes_catalog changes, flow_time before, size_t *count, flow_error *err);
 

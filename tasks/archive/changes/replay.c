@@ -15,22 +15,45 @@ typedef struct {
 } last_write;
 
 typedef struct {
+    const changes_entry *entry;
+    flow_arena *arena; /* of the download; NULL unless that is under way */
     flow_attempt *at;
-    archive_store *store;
-    age_keys identities;
-} source;
+    store_download *download;
+} wanted_file;
 
-static bool read_entry(const source *from, const changes_entry *entry, change_visit *visit, void *user, flow_error *err)
+static bool ask_for(const changes_source *from, wanted_file *file, flow_error *err)
 {
-    flow_arena *scratch = flow_arena_new();
-    flow_attempt *at = flow_attempt_within(from->at, scratch, FLOW_NEVER);
-    age_file file;
-    int fd = from->store->fetch(at, from->store, scratch, entry->key, err);
-    bool read =
-        fd >= 0 &&
-        ((age_open(fd, from->identities, &file, err) && changes_read(at, &file, &entry->label, visit, user, err)) ||
-            flow_wrap(err, "%s", entry->key));
-    flow_arena_free(scratch);
+    file->arena = flow_arena_new();
+    file->at = flow_attempt_within(from->at, file->arena, FLOW_NEVER);
+    file->download = from->store->download(file->at, from->store, file->arena, file->entry->key, err);
+    return file->download != NULL;
+}
+
+static bool read_file(const changes_source *from, wanted_file *file, change_visit *visit, void *user, flow_error *err)
+{
+    age_file opened;
+    int fd = file->download->finish(file->download, err);
+    return fd >= 0 && ((age_open(fd, from->identities, &opened, err) &&
+                           changes_read(file->at, &opened, &file->entry->label, visit, user, err)) ||
+                          flow_wrap(err, "%s", file->entry->key));
+}
+
+bool changes_read_span(const changes_source *from, changes_span span, change_visit *visit, void *user, flow_error *err)
+{
+    size_t count = 1;
+    for (const changes_entry *entry = span.last; entry != span.first; entry = entry->previous)
+        count++;
+    wanted_file *files = FLOW_NEW(flow_arena_of(from->at), wanted_file, count);
+    for (size_t i = count; i-- > 0;)
+        files[i].entry = i + 1 == count ? span.last : files[i + 1].entry->previous;
+
+    bool read = true;
+    for (size_t i = 0, asked = 0; i < count; i++) {
+        while (read && asked < MIN(count, i + STORE_OVERLAP))
+            read = ask_for(from, &files[asked++], err);
+        read = read && read_file(from, &files[i], visit, user, err);
+        flow_arena_free(files[i].arena);
+    }
     return read;
 }
 
@@ -54,13 +77,13 @@ static bool follow_clock(void *user, const change_event *event, flow_error *err)
     return true;
 }
 
-static bool find_moment(const source *from, const changes_entry *end, moment *found, flow_error *err)
+static bool find_moment(const changes_source *from, const changes_entry *end, moment *found, flow_error *err)
 {
     const changes_label *label = &end->label;
     bool whole = label->time <= found->until;
     found->time = whole ? label->time : label->after;
     found->revision = whole ? label->last : label->first - 1;
-    return whole || read_entry(from, end, follow_clock, found, err);
+    return whole || changes_read_span(from, (changes_span){end, end}, follow_clock, found, err);
 }
 
 /* A key's text in the index, valid until the buffer's next use. */
@@ -102,9 +125,7 @@ static bool write_spool(void *fd, const void *bytes, size_t size, flow_error *er
            flow_fail(err, FLOW_PERMANENT, "cannot keep a copy of the changes: %m; set $TMPDIR");
 }
 
-/* `files` holds the newest first. */
-static bool spool(const source *from, flow_arena *scratch, gathering *all, const changes_entry *const *files,
-    size_t count, flow_error *err)
+static bool spool(const changes_source *from, flow_arena *scratch, gathering *all, changes_span files, flow_error *err)
 {
     age_key recipient;
     crypto_scalarmult_base(recipient.bytes, from->identities.keys[0].bytes);
@@ -112,31 +133,24 @@ static bool spool(const source *from, flow_arena *scratch, gathering *all, const
     if (fd < 0 || !(all->writer = changes_writer_new(
                         scratch, &all->replay->label, (age_keys){&recipient, 1}, (age_sink){write_spool, &fd}, err)))
         return false;
-    while (count-- > 0) {
-        if (!read_entry(from, files[count], gather, all, err))
-            return false;
-    }
-    return changes_writer_finish(all->writer, err) && age_open(fd, from->identities, &all->replay->file, err);
+    return changes_read_span(from, files, gather, all, err) && changes_writer_finish(all->writer, err) &&
+           age_open(fd, from->identities, &all->replay->file, err);
 }
 
 /* `*replay` stays NULL if the backup is as late itself. */
-static bool read_replay(source from, flow_arena *arena, const archive *backup, const changes_entry *end,
+static bool read_replay(const changes_source *from, flow_arena *arena, const archive *backup, const changes_entry *end,
     flow_time until, const changes_replay **replay, flow_error *err)
 {
     moment found = {.until = MIN(until, end->label.time)};
-    if (!find_moment(&from, end, &found, err))
+    if (!find_moment(from, end, &found, err))
         return false;
     /* To end earlier would take back some of the snapshot's writes, and leave others. */
     if (found.revision <= backup->revision)
         return true;
 
-    flow_buffer files = {.arena = flow_arena_of(from.at)};
     const changes_entry *file = end;
-    for (; file; file = file->previous) {
-        flow_append(&files, (const void *)&file, sizeof(const changes_entry *));
-        if (file->label.first - 1 <= backup->revision)
-            break;
-    }
+    while (file && file->label.first - 1 > backup->revision)
+        file = file->previous;
     if (!file || !backup->revision)
         return flow_fail(err, FLOW_INVALID,
             "no changes from revision %" PRId64 " on fit the backup; `--at %s` restores it alone", backup->revision + 1,
@@ -148,27 +162,23 @@ static bool read_replay(source from, flow_arena *arena, const archive *backup, c
         (changes_replay){found.until, found.time, found.revision, .label = end->label, .last_writes = all.last_writes};
     all.replay->label.first = backup->revision + 1;
     all.replay->label.last = found.revision;
-    if (spool(&from, scratch, &all, (const changes_entry *const *)files.text,
-            files.size / sizeof(const changes_entry *), err))
+    if (spool(from, scratch, &all, (changes_span){file, end}, err))
         *replay = all.replay;
     flow_arena_free(scratch);
     return *replay != NULL;
 }
 
-const archive *changes_verify(flow_attempt *at, flow_arena *arena, changes_request request, flow_error *err)
+const archive *changes_verify(const changes_source *from, flow_arena *arena, changes_request request, flow_error *err)
 {
     flow_time until = request.until - request.until % FLOW_MILLISECOND;
-    changes_catalog changes;
     changes_choice choice;
-    if (!changes_list(at, request.store, &request.newest->label, &changes, err) ||
-        !changes_choose(arena, request.backups, changes, request.newest, until, request.now, &choice, err))
+    if (!changes_choose(arena, request.backups, request.changes, request.newest, until, request.now, &choice, err))
         return NULL;
-    const archive *alone = archive_verify_entry(at, arena, request.store, choice.backup, request.identities, err);
+    const archive *alone = archive_verify_entry(from->at, arena, from->store, choice.backup, from->identities, err);
     if (!alone || !choice.end)
         return alone;
     archive *backup = FLOW_NEW(arena, archive, 1);
     *backup = *alone;
-    source from = {at, request.store, request.identities};
     return read_replay(from, arena, backup, choice.end, until, &backup->changes, err) ? backup : NULL;
 }
 

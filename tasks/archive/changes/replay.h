@@ -24,16 +24,24 @@ static inline flow_time archive_restores_until(const archive *backup)
     return backup->changes ? backup->changes->time : backup->contents.label.time;
 }
 
-/* Chooses what restores the time `until`, as changes_choose does, and reads the backup and its changes whole. The
- * result is in `arena`. A missing, cut or swapped file is FLOW_INVALID. */
 typedef struct {
+    flow_attempt *at;
     archive_store *store;
     age_keys identities;
+} changes_source;
+
+/* Does what changes_read does for each file, the oldest first. The next ones are fetched meanwhile. */
+bool changes_read_span(const changes_source *from, changes_span span, change_visit *visit, void *user, flow_error *err);
+
+/* Chooses what restores the time `until`, as changes_choose does, and reads the backup and its changes whole. The
+ * result is in `arena`, and does not need the catalog of changes. A missing, cut or swapped file is FLOW_INVALID. */
+typedef struct {
     archive_catalog backups;
     const archive_entry *newest;
     flow_time until, now;
+    changes_catalog changes; /* of the id of `newest` */
 } changes_request;
-const archive *changes_verify(flow_attempt *at, flow_arena *arena, changes_request request, flow_error *err);
+const archive *changes_verify(const changes_source *from, flow_arena *arena, changes_request request, flow_error *err);
 
 /* Visits the last event of each key. To apply those twice changes nothing. */
 bool changes_replay_each(

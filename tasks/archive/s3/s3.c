@@ -255,17 +255,60 @@ static bool list_objects(
     return true;
 }
 
-static int fetch_object(flow_attempt *at, archive_store *store, flow_arena *arena, const char *key, flow_error *err)
+/* A request that is under way. */
+typedef struct {
+    store_download download;
+    flow_attempt *at;
+    const s3_bucket *bucket;
+    s3_request request;
+    http_call *call;
+} bucket_call;
+
+static bool start_call(bucket_call *sent, flow_attempt *at, archive_store *store, s3_request request, flow_error *err)
 {
-    int fd = file_temporary(arena, err);
-    s3_request request = {"read", "GET", key, .needs_etag = true, .download = fd};
-    return fd >= 0 && s3_send(at, flow_arena_of(at), (s3_bucket *)store, &request, &(s3_reply){0}, err) ? fd : -1;
+    *sent = (bucket_call){.at = at, .bucket = (s3_bucket *)store, .request = request};
+    sent->call = s3_start(at, flow_arena_of(at), sent->bucket, &sent->request, err);
+    return sent->call != NULL;
 }
 
-static bool remove_object(flow_attempt *at, archive_store *store, const char *key, flow_error *err)
+static bool finish_call(bucket_call *sent, flow_error *err)
 {
-    s3_request request = {"remove", "DELETE", .key = key};
-    return s3_send(at, flow_arena_of(at), (s3_bucket *)store, &request, &(s3_reply){0}, err);
+    return s3_finish(sent->at, flow_arena_of(sent->at), sent->bucket, &sent->request, sent->call, &(s3_reply){0}, err);
+}
+
+static int finish_download(store_download *download, flow_error *err)
+{
+    bucket_call *sent = (bucket_call *)download;
+    return finish_call(sent, err) ? sent->request.download : -1;
+}
+
+static store_download *download_object(
+    flow_attempt *at, archive_store *store, flow_arena *arena, const char *key, flow_error *err)
+{
+    int fd = file_temporary(arena, err);
+    bucket_call *sent = FLOW_NEW(flow_arena_of(at), bucket_call, 1);
+    if (fd < 0 ||
+        !start_call(sent, at, store, (s3_request){"read", "GET", key, .needs_etag = true, .download = fd}, err))
+        return NULL;
+    sent->download.finish = finish_download;
+    return &sent->download;
+}
+
+static bool remove_objects(flow_attempt *at, archive_store *store, const char *const *keys, flow_error *err)
+{
+    bool removed = true;
+    while (removed && *keys) {
+        flow_arena *scratch = flow_arena_new();
+        flow_attempt *batch = flow_attempt_within(at, scratch, FLOW_NEVER);
+        bucket_call sent[STORE_OVERLAP];
+        size_t count = 0;
+        while (removed && *keys && count < STORE_OVERLAP)
+            removed = start_call(&sent[count++], batch, store, (s3_request){"remove", "DELETE", .key = *keys++}, err);
+        for (size_t i = 0; removed && i < count; i++)
+            removed = finish_call(&sent[i], err);
+        flow_arena_free(scratch);
+    }
+    return removed;
 }
 
 archive_store *archive_s3_store(flow_attempt *at, flow_arena *arena, http_io *io, s3_options options, flow_error *err)
@@ -276,7 +319,7 @@ archive_store *archive_s3_store(flow_attempt *at, flow_arena *arena, http_io *io
         return NULL;
     char *place = flow_format(arena, S3_SCHEME "%s/%s", name, bucket->prefix);
     place[strlen(place) - 1] = '\0';
-    bucket->store = (archive_store){place, list_objects, fetch_object, upload_object, remove_object, abort_uploads};
+    bucket->store = (archive_store){place, list_objects, download_object, upload_object, remove_objects, abort_uploads};
     bucket->region = options.region;
 
     const char *url = s3_bucket_endpoint(arena, name, &options, &bucket->bucket_path, err);

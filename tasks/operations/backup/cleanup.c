@@ -13,8 +13,7 @@ static void name_misdated(flow_attempt *at, archive_catalog catalog, flow_time n
         flow_note(at, "warning: %s", json_text(line));
 }
 
-/* `*within` grows by what the changes that stay need of older backups. A file just before a backup may hold its
- * revision, as the two are dated by different runs. */
+/* `*within` grows by what the changes that stay need of older backups. */
 static bool remove_old_changes(
     flow_attempt *at, archive_store *store, const archive_label *last, flow_time *within, flow_error *err)
 {
@@ -25,7 +24,7 @@ static bool remove_old_changes(
     flow_time horizon = changes_horizon(changes, last->time - *within);
     if (horizon < last->time - *within)
         *within = last->time - horizon + FLOW_MILLISECOND;
-    if (!changes_remove(at, store, changes, horizon - FLOW_MINUTE, &count, err))
+    if (!changes_remove(at, store, changes, horizon - CHANGES_CLOCK_SLACK, &count, err))
         return false;
     const char *folder = changes_folder(flow_arena_of(at), last);
     if (count)

@@ -83,7 +83,7 @@ const archive *backup_verify_file(flow_attempt *at, flow_arena *arena, backup_ac
     const char *name = strrchr(location, '/') + 1;
     const char *place = flow_copy(flow_arena_of(at), location, (size_t)(name - location));
     archive_store *store = backup_store_open(at, arena, access, place, err);
-    int fd = store ? store->fetch(at, store, arena, name, err) : -1;
+    int fd = store ? archive_fetch(at, store, arena, name, err) : -1;
     const archive *backup = fd >= 0 ? archive_verify(at, arena, fd, identities, err) : NULL;
     if (fd >= 0 && !backup)
         flow_wrap(err, "%s", location);

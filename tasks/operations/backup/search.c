@@ -87,8 +87,11 @@ static void verify_entry(
     flow_error err;
     flow_arena *scratch = flow_arena_new();
     flow_time now = kube_cluster_now(search->command.seed);
-    changes_request newest = {store, search->identities, of_shoot, entry, archive_present(now), now};
-    const archive *backup = changes_verify(flow_attempt_within(search->at, scratch, FLOW_NEVER), scratch, newest, &err);
+    changes_source from = {flow_attempt_within(search->at, scratch, FLOW_NEVER), store, search->identities};
+    changes_request newest = {of_shoot, entry, archive_present(now), .now = now};
+    const archive *backup = changes_list(from.at, store, &entry->label, &newest.changes, &err)
+                                ? changes_verify(&from, scratch, newest, &err)
+                                : NULL;
     /* The last changes may name another backup. */
     for (size_t i = 0; backup && i < of_shoot.count; i++) {
         if (text_equal(of_shoot.entries[i].key, archive_key(scratch, &backup->contents.label)))

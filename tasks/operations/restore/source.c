@@ -98,12 +98,24 @@ static const archive_entry *unfinished_entry(
     return NULL;
 }
 
+/* A fleet's backups are all kept until they are restored, but not the lists of their changes. */
+static const archive *read_with_changes(const restore_source *source, changes_request request, flow_error *err)
+{
+    flow_arena *scratch = flow_arena_new();
+    changes_source from = {flow_attempt_within(source->at, scratch, FLOW_NEVER), source->store, source->identities};
+    const archive *backup = changes_list(from.at, from.store, &request.newest->label, &request.changes, err)
+                                ? changes_verify(&from, flow_arena_of(source->at), request, err)
+                                : NULL;
+    flow_arena_free(scratch);
+    return backup;
+}
+
 const archive *restore_source_read(
     restore_source *source, archive_catalog of_shoot, const restore_target *target, flow_error *err)
 {
     flow_arena *arena = flow_arena_of(source->at);
     const archive_entry *entry = unfinished_entry(source, of_shoot, target);
-    changes_request request = {source->store, source->identities, of_shoot, entry, source->until, source->now};
+    changes_request request = {of_shoot, entry, source->until, .now = source->now};
     if (entry) {
         flow_time until = target->state.restoring.changes_until;
         request.backups = (archive_catalog){of_shoot.entries + (entry - of_shoot.entries), 1};
@@ -113,7 +125,7 @@ const archive *restore_source_read(
             arena, source->warnings, TEXT(archive_newer_of_other_id(arena, of_shoot, request.newest, source->until)));
     }
     if (request.newest)
-        return changes_verify(source->at, arena, request, err);
+        return read_with_changes(source, request, err);
 
     const archive_label *oldest = &of_shoot.entries[0].label;
     flow_fail(err, FLOW_INVALID,

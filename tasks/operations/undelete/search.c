@@ -164,6 +164,35 @@ static bool is_of_this_cluster(const shoot *s, const archive *backup)
     return text_equal(notes_in_backup(backup->contents.annotations).cluster_id, s->session->notes.cluster_id);
 }
 
+typedef struct {
+    text_index *names;
+    flow_buffer last_part; /* of the present key */
+} name_watch;
+
+static bool is_of_other_name(void *user, const change_event *event, flow_error *err)
+{
+    (void)err;
+    name_watch *watch = user;
+    const unsigned char *slash = memrchr(event->key.data, '/', event->key.size);
+    const unsigned char *name = slash ? slash + 1 : event->key.data;
+    watch->last_part.size = 0;
+    flow_append(&watch->last_part, name, (size_t)(event->key.data + event->key.size - name));
+    return !index_get(watch->names, watch->last_part.text);
+}
+
+/* A backup lacks the objects that the next one lacks, unless something of their names was written in between. Then it
+ * need not be read. Files that cannot be read prove nothing, and the backup's own search says what is wrong. */
+static bool may_have_written(const changes_source *from, changes_span between, const undelete_plan *plan)
+{
+    flow_arena *arena = flow_arena_of(from->at);
+    name_watch watch = {index_new(arena), {.arena = arena}};
+    for (const undelete_name *name = plan->names; name < plan->names + plan->name_count; name++) {
+        if (!name->time)
+            index_set(watch.names, name->ref.name, name);
+    }
+    return !between.last || !changes_read_span(from, between, is_of_other_name, &watch, &(flow_error){0});
+}
+
 /* Of one backup id. An id of another cluster, which only had the same name, ends the search. */
 static bool search_id(
     flow_attempt *at, const restore_source *source, const archive_label *of_id, undelete_plan *plan, flow_error *err)
@@ -175,13 +204,15 @@ static bool search_id(
         archive_entry *entry = &source->catalog.entries[i];
         if (!text_equal(entry->label.id, of_id->id) || entry->label.time > newer)
             continue;
-        flow_time until = MIN(MAX(changes_reach(changes, &entry->label), entry->label.time), newer + OVERLAP);
         flow_arena *arena = flow_arena_new();
-        flow_attempt *one = flow_attempt_within(at, arena, FLOW_NEVER);
-        changes_request request = {source->store, source->identities, {entry, 1}, entry, until, source->now};
-        const archive *backup = changes_verify(one, arena, request, err);
-        is_related = backup && is_of_this_cluster(shoot_of(at), backup);
-        searched = backup && (!is_related || search_backup(one, backup, false, plan, err));
+        changes_source from = {flow_attempt_within(at, arena, FLOW_NEVER), source->store, source->identities};
+        if (may_have_written(&from, changes_between(changes, &entry->label, newer), plan)) {
+            flow_time until = MIN(MAX(changes_reach(changes, &entry->label), entry->label.time), newer + OVERLAP);
+            changes_request request = {{entry, 1}, entry, until, source->now, changes};
+            const archive *backup = changes_verify(&from, arena, request, err);
+            is_related = backup && is_of_this_cluster(shoot_of(at), backup);
+            searched = backup && (!is_related || search_backup(from.at, backup, false, plan, err));
+        }
         flow_arena_free(arena);
         newer = entry->label.time;
     }
