@@ -26,19 +26,19 @@ MOST_BACKLOG = 20_000  # revisions; with more, a collection takes a backup
 WRITERS = 8
 
 
-def _key(stage: Stage) -> AgeKey:
+def age_key(stage: Stage) -> AgeKey:
     return AgeKey(stage.folder / "identity.txt")
 
 
-def _settings(stage: Stage, to: object = None) -> Object:
-    return {"backup": {"to": str(to or stage.folder / "store"), "recipients": [_key(stage).recipient]}}
+def backup_settings(stage: Stage, to: object = None) -> Object:
+    return {"backup": {"to": str(to or stage.folder / "store"), "recipients": [age_key(stage).recipient]}}
 
 
 @contextmanager
-def _bucket(stage: Stage) -> Iterator[Bucket]:
+def own_bucket(stage: Stage) -> Iterator[Bucket]:
     """Every flowrun that starts meanwhile is let in, and knows of no other store."""
     inherited = dict(os.environ)
-    with closing(Store(Path(tempfile.mkdtemp(dir=stage.folder)))) as store:
+    with closing(Store(Path(tempfile.mkdtemp(prefix="minio-", dir=stage.folder)))) as store:
         bucket = Bucket(store)
         for name in inherited:
             if name.startswith("AWS_"):
@@ -90,8 +90,8 @@ def _require(holds: bool, otherwise: str) -> None:
 
 def collect(stage: Stage) -> Iterator[Figure]:
     """A minute of an idle shoot's changes, into a bucket"""
-    with _bucket(stage) as bucket, stage.shoots() as shoots:
-        shoot = shoots(settings=_settings(stage, bucket.url))
+    with own_bucket(stage) as bucket, stage.shoots() as shoots:
+        shoot = shoots(settings=backup_settings(stage, bucket.url))
         shoot.reconcile()
         measure(_collection(shoot))
         before, usages = _count_changes(bucket), []
@@ -107,8 +107,8 @@ def collect(stage: Stage) -> Iterator[Figure]:
 
 def collect_fleet(stage: Stage) -> Iterator[Figure]:
     """A fleet's changes, into a bucket. One shoot in 20 is awake, as etcd alone with 100 new events; the rest sleep"""
-    with _bucket(stage) as bucket, stage.shoots() as shoots:
-        settings = _settings(stage, bucket.url)
+    with own_bucket(stage) as bucket, stage.shoots() as shoots:
+        settings = backup_settings(stage, bucket.url)
         awake = [_etcd_alone(shoots, settings) for _ in range(max(stage.fleet // 20, 1))]
         manifests, config = stage.folder / "fleet.yaml", awake[0].files()[2:]
         sleeping = [shoots(asleep=True).manifest for _ in range(stage.fleet - len(awake))]
@@ -143,7 +143,7 @@ def backlog(stage: Stage) -> Iterator[Figure]:
             time.sleep(0.02)
 
     with stage.shoots() as shoots:
-        shoot = _etcd_alone(shoots, _settings(stage))
+        shoot = _etcd_alone(shoots, backup_settings(stage))
         with closing(etcd.Gateway(shoot)) as gateway:
             for _ in range(stage.rounds or 3):
                 _write(shoot, events, 5000)
@@ -157,9 +157,9 @@ def backlog(stage: Stage) -> Iterator[Figure]:
 
 def replay(stage: Stage) -> Iterator[Figure]:
     """Events of 2 kB on a fifth as many keys; beside a transaction for each, sent straight to etcd, scaled from 1/10"""
-    key, store, metrics = _key(stage), stage.folder / "store", stage.folder / "metrics"
+    key, store, metrics = age_key(stage), stage.folder / "store", stage.folder / "metrics"
     with stage.shoots() as shoots:
-        shoot = _etcd_alone(shoots, _settings(stage))
+        shoot = _etcd_alone(shoots, backup_settings(stage))
         for done in range(0, stage.events, MOST_BACKLOG):
             _write(shoot, min(stage.events - done, MOST_BACKLOG), stage.events // 5)
             measure(_collection(shoot))
@@ -199,14 +199,14 @@ def undelete(stage: Stage) -> Iterator[Figure]:
 
         shop.apply({"kind": "Namespace", "metadata": {"name": "shop"}})
         create("Secret", "stringData")
-        shoot.settings.update(_settings(stage))
+        shoot.settings.update(backup_settings(stage))
         shoot.reconcile(timeout=3600)
         create("ConfigMap", "data")
         for _ in range(stage.rounds or 3):
             shop.delete("namespaces", "shop")
             until(lambda: not shop.get("namespaces", "shop"), 600, "the namespace to go")
             usages.append(measure([FLOWRUN, "undelete", shoot.id, "namespace/shop",
-                                   "--identity", _key(stage).identity, "--yes"]))
+                                   "--identity", age_key(stage).identity, "--yes"]))
             until(lambda: sum(len(shop.names(kind, "bench")) for kind in ("secrets", "configmaps")) == count,
                   what="all objects")
     usage = medians(usages)

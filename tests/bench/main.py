@@ -10,19 +10,20 @@ from typing import Callable, Iterator
 
 from harness import ROOT
 
-from . import apply, backup, changes, engine, fleet, plan, reconcile, restore, rewrite, wake, workers
+from . import apply, backup, changes, engine, fleet, plan, reconcile, restore, rewrite, stores, wake, workers
 from .figures import HEADING, Figure
 from .stage import Stage
 
 Row = Callable[[Stage], Iterator[Figure]]
-OFFLINE: dict[str, Row] = {"engine": engine.engine}
+OFFLINE: dict[str, Row] = {"engine": engine.engine, "listing": stores.listing}
 IN_SANDBOX: dict[str, Row] = {"unchanged": reconcile.unchanged, "first": reconcile.first, "wake": wake.wake,
                               "reaction": wake.reaction, "fleet": fleet.fleet, "backup": backup.backup,
                               "restore": restore.restore, "rewrite": rewrite.rewrite, "plan": plan.plan,
                               "apply": apply.apply, "addons": apply.addons,
                               "pools": workers.pools, "nodes": workers.nodes,
                               "collect": changes.collect, "collect-fleet": changes.collect_fleet,
-                              "backlog": changes.backlog, "replay": changes.replay, "undelete": changes.undelete}
+                              "backlog": changes.backlog, "replay": changes.replay, "undelete": changes.undelete,
+                              "days": stores.days}
 ROWS = OFFLINE | IN_SANDBOX
 
 
