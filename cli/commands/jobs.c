@@ -65,7 +65,8 @@ bool cli_jobs(cli_context *cli, flow_error *err)
     const cJSON *objects = jobs_objects(cli->arena, &request, warnings, err);
     if (!objects)
         return false;
-    cli_put_objects(cli->arena, objects, cli_wants_json(cli));
+    bool as_json = cli_wants_json(cli);
+    cli_put_objects(JSON_ARRAY(cli->arena, TEXT(cli_objects_text(cli->arena, objects, as_json))), as_json);
     JSON_EACH (warning, warnings)
         cli_warn("%s", json_text(warning));
     return true;

@@ -59,17 +59,25 @@ static void add_waves(const wave_run *run, const cJSON *results)
             JSON_TEXT(entry, "shoot"), JSON_TEXT(entry, "cause"));
 }
 
+static shoot_fleet *find_fleet(cli_context *cli, const flow_graph **graph, flow_error *err)
+{
+    *graph = cli_load_graph(cli, err);
+    shoot_fleet *fleet =
+        *graph && check_reconciles(cli, *graph, err) ? cli_fleet_find(cli, cli->options.command->operation, err) : NULL;
+    if (fleet)
+        cli_signals_watch(cli);
+    return fleet;
+}
+
 /* Runs the command line's graph on its shoots. `*results` is an array, in the fleet's order, with the result of
  * plan_shoot for each member that met no error. The command's arena owns it all. */
 static shoot_fleet *dry_run_fleet(cli_context *cli, const cJSON **results, flow_error *err)
 {
     wave_rules rules;
-    const flow_graph *graph = cli_read_waves(cli, &rules, err) ? cli_load_graph(cli, err) : NULL;
-    shoot_fleet *fleet =
-        graph && check_reconciles(cli, graph, err) ? cli_fleet_find(cli, cli->options.command->operation, err) : NULL;
+    const flow_graph *graph = NULL;
+    shoot_fleet *fleet = cli_read_waves(cli, &rules, err) ? find_fleet(cli, &graph, err) : NULL;
     if (!fleet)
         return NULL;
-    cli_signals_watch(cli);
     spool_start();
     const fleet_survey *survey = rules.sizes ? survey_fleet(fleet, graph, dry_run, results, err) : NULL;
     if (!rules.sizes)
@@ -230,37 +238,53 @@ static cJSON *object_of(flow_arena *arena, const cJSON *change, const char *owne
 }
 
 /* The seed's objects first, and a namespace before what it holds. Masked names decide, as hashes differ by run. */
-static void add_sorted(flow_arena *arena, flow_arena *scratch, cJSON *output, const cJSON *objects)
+static cJSON *sorted(flow_arena *arena, const cJSON *objects)
 {
-    cJSON *by_key = JSON(scratch, NOTHING);
+    cJSON *by_key = JSON(arena, NOTHING), *in_order = JSON_ARRAY(arena, NOTHING);
     JSON_EACH (object, objects) {
         kube_ref ref = kube_ref_of(object);
         const char *cluster = text_or(kube_annotation(object, CLUSTER_ANNOTATION), "");
-        const char *key = flow_format(scratch, "%s %s %s %s", cluster, text_or(ref.namespace, ""), ref.kind, ref.name);
-        json_append(scratch, by_key, key, json_alias(scratch, object));
+        const char *key = flow_format(arena, "%s %s %s %s", cluster, text_or(ref.namespace, ""), ref.kind, ref.name);
+        json_append(arena, by_key, key, json_alias(arena, object));
     }
-    for (const cJSON **object = kube_sorted_members(scratch, by_key); *object; object++)
-        json_add(arena, output, ELEMENT(*object));
+    for (const cJSON **object = kube_sorted_members(arena, by_key); *object; object++)
+        json_append(arena, in_order, NULL, json_alias(arena, *object));
+    return in_order;
+}
+
+typedef struct {
+    const flow_graph *graph;
+    bool as_json;
+} rendering;
+
+/* Of each shoot only the text is kept until the fleet's end. */
+static cJSON *render_shoot(const void *user, shoot_session *session, flow_error *err)
+{
+    const rendering *how = user;
+    const cJSON *plan = dry_run(how->graph, session, err);
+    if (!plan)
+        return NULL;
+    flow_arena *scratch = flow_arena_new();
+    cJSON *objects = JSON_ARRAY(scratch, NOTHING);
+    JSON_EACH (change, JSON_AT(plan, "changes"))
+        json_add(scratch, objects, ELEMENT(object_of(scratch, change, session->label)));
+    const char *text = cli_objects_text(scratch, sorted(scratch, mask_objects(scratch, objects)), how->as_json);
+    cJSON *result = json_build(session->arena, TEXT(text));
+    flow_arena_free(scratch);
+    return result;
 }
 
 bool cli_render(cli_context *cli, flow_error *err)
 {
-    const cJSON *results;
-    const shoot_fleet *fleet = dry_run_fleet(cli, &results, err);
+    rendering how = {.as_json = cli_wants_json(cli)};
+    shoot_fleet *fleet = find_fleet(cli, &how.graph, err);
     if (!fleet)
         return false;
-
-    cJSON *output = JSON_ARRAY(cli->arena, NOTHING);
-    JSON_EACH (result, results) {
-        flow_arena *scratch = flow_arena_new();
-        cJSON *objects = JSON_ARRAY(scratch, NOTHING);
-        JSON_EACH (change, JSON_AT(result, "changes"))
-            json_add(scratch, objects, ELEMENT(object_of(scratch, change, JSON_TEXT(result, "shoot"))));
-        add_sorted(cli->arena, scratch, output, mask_objects(scratch, objects));
-        flow_arena_free(scratch);
-    }
+    spool_start();
+    const cJSON *texts = fleet_collect(fleet, render_shoot, &how);
+    spool_stop();
     bool complete = cli_fleet_verdict(cli, fleet, err);
-    if (complete || json_count(output))
-        cli_put_objects(cli->arena, output, cli_wants_json(cli));
+    if (complete || json_first(texts))
+        cli_put_objects(texts, how.as_json);
     return complete;
 }

@@ -158,18 +158,30 @@ bool cli_confirm(const char *command, const char *declined, flow_error *err)
            flow_fail(err, FLOW_INVALID, "%s", declined);
 }
 
-void cli_put_objects(flow_arena *arena, const cJSON *objects, bool as_json)
+const char *cli_objects_text(flow_arena *arena, const cJSON *objects, bool as_json)
 {
-    if (as_json) {
-        cli_put_json(arena, JSON(arena, STR("apiVersion", "v1"), STR("kind", "List"), NODE("items", objects)));
-        return;
-    }
+    flow_buffer text = {.arena = arena};
     JSON_EACH (object, objects) {
         flow_arena *scratch = flow_arena_new();
-        cli_put("---\n");
-        cli_put(yaml_print(scratch, object));
+        const char *separator = !as_json ? "---\n" : text.size ? "," : "";
+        flow_appendf(&text, "%s%s", separator, as_json ? json_print(scratch, object) : yaml_print(scratch, object));
         flow_arena_free(scratch);
     }
+    return text_or(text.text, "");
+}
+
+void cli_put_objects(const cJSON *texts, bool as_json)
+{
+    const char *separator = "";
+    cli_put(as_json ? "{\"apiVersion\":\"v1\",\"kind\":\"List\",\"items\":[" : "");
+    JSON_EACH (text, texts) {
+        if (!*json_text(text))
+            continue;
+        cli_put(separator);
+        cli_put(json_text(text));
+        separator = as_json ? "," : "";
+    }
+    cli_put(as_json ? "]}\n" : "");
 }
 
 void cli_put_json(flow_arena *arena, const cJSON *value)

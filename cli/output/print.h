@@ -58,8 +58,10 @@ cli_size cli_terminal_size(FILE *stream);
  * "yes". */
 bool cli_confirm(const char *command, const char *declined, flow_error *err);
 
-/* Prints an array of objects as YAML documents or as one JSON List. */
-void cli_put_objects(flow_arena *arena, const cJSON *objects, bool as_json);
+/* An array of objects as text for cli_put_objects, which takes far less memory than they do. */
+const char *cli_objects_text(flow_arena *arena, const cJSON *objects, bool as_json);
+/* Prints an array of such texts as YAML documents or as one JSON List. */
+void cli_put_objects(const cJSON *texts, bool as_json);
 
 /* Prints a value on one line. */
 void cli_put_json(flow_arena *arena, const cJSON *value);
