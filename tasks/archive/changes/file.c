@@ -153,7 +153,7 @@ bool changes_read(flow_attempt *at, const age_file *file, const changes_label *l
     flow_arena *scratch = flow_arena_new();
     field_reader reader = {unpacker_new(scratch, file), .window = {.arena = scratch}};
     flow_reserve(&reader.window, PIECE_SIZE);
-    protobuf_field index;
+    protobuf_field index = {0};
     bool sound = next_field(&reader, &index, err) && check_index(scratch, index, label, err) &&
                  read_events(at, &reader, label, visit, user, err);
     flow_arena_free(scratch);
