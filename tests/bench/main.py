@@ -15,7 +15,7 @@ from .figures import HEADING, Figure
 from .stage import Stage
 
 Row = Callable[[Stage], Iterator[Figure]]
-OFFLINE: dict[str, Row] = {"engine": engine.engine, "listing": stores.listing}
+OFFLINE: dict[str, Row] = {"engine": engine.engine, "listing": stores.listing, "render": plan.render}
 IN_SANDBOX: dict[str, Row] = {"unchanged": reconcile.unchanged, "first": reconcile.first, "wake": wake.wake,
                               "reaction": wake.reaction, "fleet": fleet.fleet, "backup": backup.backup,
                               "restore": restore.restore, "rewrite": rewrite.rewrite, "plan": plan.plan,
