@@ -65,7 +65,10 @@ static const cJSON *patch_own_bundles(flow_attempt *at, const cJSON *bundles)
  * applied, or nobody would prune those objects. */
 static bool take_over(flow_attempt *at, const cJSON *bundles, const cJSON *inherited, flow_error *err)
 {
-    if (!direct_register(at, bundles, inherited, err))
+    flow_arena *lasting = flow_swap_arena(at, flow_arena_new()); /* an inventory can name thousands of objects */
+    bool registered = direct_register(at, bundles, inherited, err);
+    flow_arena_free(flow_swap_arena(at, lasting));
+    if (!registered)
         return false;
     return !json_first(inherited) || managed_release(at, bundle_names(flow_arena_of(at), inherited), true, err);
 }

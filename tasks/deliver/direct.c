@@ -125,9 +125,10 @@ bool direct_apply(flow_attempt *at, const cJSON *bundles, bool after_manager, fl
 
     kube_apply_options options = {.as_written = JSON_TRUE(json_first(bundles), "asWritten"),
         .predecessor = after_manager ? managed_annotations : NULL};
-    if (!deliver_apply(at, client, objects, options, err))
-        return false;
-    const cJSON *left = inventory_prune(at, inventories, objects, err);
+    flow_arena *lasting = flow_swap_arena(at, flow_arena_new());
+    bool applied = deliver_apply(at, client, objects, options, err);
+    flow_arena_free(flow_swap_arena(at, lasting));
+    const cJSON *left = applied ? inventory_prune(at, inventories, objects, err) : NULL;
     if (!left)
         return false;
 

@@ -1,6 +1,7 @@
 """Add-ons in the settings: stored, valued, planned and pruned."""
 import base64
 import json
+import os
 import secrets
 import shutil
 import signal
@@ -245,6 +246,19 @@ def shoot(running):
     yield running
     running.settings["addons"] = [{"name": name, "remove": True} for name in states(running, None)]
     running.reconcile()
+
+
+def test_memory_does_not_follow_the_sum_of_the_add_ons(shoot):
+    def peaks(count):
+        data = {"a": str(count) * 900_000}
+        shoot.settings["addons"] = [
+            addon(shoot, name, *(json.dumps(config_map(f"{name}-{part}", data)) for part in range(3)))
+            for name in (f"large-{number}" for number in range(count))]
+        env = {"ASAN_OPTIONS": f"{os.environ['ASAN_OPTIONS']}:quarantine_size_mb=0"}  # Or freed memory would count.
+        return [shoot.start(command, env=env).peak_memory() for command in ("reconcile", "reconcile", "plan", "status")]
+
+    one, eight = peaks(1), peaks(8)
+    assert all(many < few + 40 for few, many in zip(one, eight)), (one, eight)
 
 
 def test_an_add_on_from_its_arrival_to_its_removal(shoot, age_key, tmp_path):

@@ -1,10 +1,12 @@
 """Running flowrun."""
 import json
 import os
+import re
 import signal
 import subprocess
 import tempfile
 import threading
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,6 +75,16 @@ class Running:
     def kill(self, number: int = signal.SIGKILL) -> Result:
         self.process.send_signal(number)
         return self.finish(code=None)
+
+    def peak_memory(self) -> float:
+        """Waits for success, and returns the peak resident size in MiB. What wait4 reports would include Python's."""
+        peak = 0
+        while self.process.poll() is None:
+            found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())
+            peak = int(found[1]) if found else peak
+            time.sleep(0.005)
+        self.finish()
+        return peak / 1024
 
     def close(self) -> None:
         self.process.kill()

@@ -77,7 +77,10 @@ static bool deliver_addon(flow_attempt *at, const progress *p, const cJSON *entr
     if (!addon_find_rival(at, entry, &rival, err) || rival)
         return rival != NULL;
     cJSON *bundle = addon_bundle(at, entry, err);
-    if (!bundle || !addon_claim(at, p->claims, bundle, err))
+    flow_arena *scratch = flow_arena_new();
+    bool claimed = bundle && addon_claim(flow_attempt_within(at, scratch, FLOW_NEVER), p->claims, bundle, err);
+    flow_arena_free(scratch);
+    if (!claimed)
         return false;
     cJSON *bundles = JSON_ARRAY(arena, NOTHING);
     json_append(arena, bundles, NULL, bundle);
