@@ -18,8 +18,12 @@ static bool plan_leaves_out(const flow_graph *graph, size_t task, uint64_t facts
 
 static void add_dry_changes(flow_arena *arena, cJSON *changes, const char *cluster, kube_client *client)
 {
-    JSON_EACH (change, client ? kube_dry_changes(arena, client) : NULL)
-        json_add(arena, changes, ITEM(STR("cluster", cluster), SPLICE(change)));
+    JSON_EACH (change, client ? kube_dry_changes(arena, client) : NULL) {
+        cJSON *placed = JSON(arena, STR("cluster", cluster));
+        JSON_EACH (member, change)
+            json_borrow(arena, placed, member);
+        json_append(arena, changes, NULL, placed);
+    }
 }
 
 static cJSON *stored_object(const shoot_session *session, const shoot_state *state)

@@ -75,7 +75,9 @@ static cJSON *entry_for(kube_overlay *overlay, const cJSON *named, const cJSON *
     const char *key = key_of(overlay->arena, kube_ref_of(named));
     cJSON *entry = index_get(overlay->index, key);
     if (!entry) {
-        entry = JSON(overlay->arena, NODE("before", live), NODE("after", live));
+        entry = JSON(overlay->arena, NODE("before", live));
+        if (live) /* an edit makes a new object */
+            json_append(overlay->arena, entry, "after", json_alias(overlay->arena, JSON_AT(entry, "before")));
         json_append(overlay->arena, overlay->entries, key, entry);
         index_set(overlay->index, key, entry);
     }
