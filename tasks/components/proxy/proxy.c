@@ -121,27 +121,41 @@ static const component_fact facts[] = {
 
 static const default_image *const images[] = {&proxy_image, &proxy_conntrack_image, NULL};
 
+typedef struct {
+    health_report *report;
+    text_index *seen; /* a list that starts over brings a DaemonSet twice */
+} review;
+
+static bool check_sets(flow_attempt *at, void *user, const cJSON *sets, flow_error *err)
+{
+    const review *r = user;
+    flow_arena *arena = r->report->arena;
+    JSON_EACH (set, sets) {
+        int64_t ready = JSON_INTEGER(set, "status", "numberReady");
+        int64_t wanted = JSON_INTEGER(set, "status", "desiredNumberScheduled");
+        int64_t stranded = 0;
+        const char *name = text_copy(arena, kube_name(set));
+        if (!text_starts(name, "kube-proxy-") || index_get(r->seen, name))
+            continue;
+        index_set(r->seen, name, name);
+        if (ready < wanted && !nodes_count_stranded_pods(at, r->report, set, &stranded, err))
+            return false;
+        health_add_workload(r->report, name, ready, wanted, health_shortfall(arena, ready, wanted - stranded));
+    }
+    return true;
+}
+
 /* Also lists the pools that the manifest has dropped and Nodes still hold. */
 static bool check(flow_attempt *at, health_report *report, flow_error *err)
 {
     if (shoot_of(at)->spec->workerless)
         return true;
     kube_client *client = shoot_client(at, err);
-    const cJSON *sets =
-        client ? kube_list(at, client, KUBE_ALL(KUBE_DAEMON_SET, "kube-system", KUBE_MANAGED), err) : NULL;
-    JSON_EACH (set, sets) {
-        int64_t ready = JSON_INTEGER(set, "status", "numberReady");
-        int64_t wanted = JSON_INTEGER(set, "status", "desiredNumberScheduled");
-        int64_t stranded = 0;
-        if (!text_starts(kube_name(set), "kube-proxy-"))
-            continue;
-        if (ready < wanted && !nodes_count_stranded_pods(at, report, set, &stranded, err))
-            return false;
-        health_add_workload(
-            report, kube_name(set), ready, wanted, health_shortfall(report->arena, ready, wanted - stranded));
-    }
+    review r = {report, index_new(flow_arena_of(at))};
+    if (!client || !kube_each(at, client, KUBE_ALL(KUBE_DAEMON_SET, "kube-system", KUBE_MANAGED), check_sets, &r, err))
+        return false;
 
-    const cJSON *pools = sets ? proxy_pools(at, err) : NULL;
+    const cJSON *pools = proxy_pools(at, err);
     cJSON *old_pools = JSON_ARRAY(report->arena, NOTHING);
     JSON_EACH (pool, pools) {
         if (!JSON_TRUE(pool, "declared"))
