@@ -2,6 +2,7 @@
 
 #include "tasks/base/text.h"
 #include "tasks/components/workers/nodes.h"
+#include "tasks/credentials/access.h"
 
 #define RECORD_ANNOTATION "flowrun/from-pool"
 /* The record's digest. Without it, a kubelet could have flowrun remove any label or taint from its Node. */
@@ -110,12 +111,8 @@ cJSON *marks_patch(flow_arena *arena, const shoot_pool *pool, const cJSON *node)
     if (!taints && !json_first(labels) && !json_first(annotations))
         return NULL;
 
-    /* The list of taints is replaced whole, so nobody may have changed it meanwhile. */
     cJSON *patch = node_patch(arena, kube_name(node), labels, annotations);
-    if (taints) {
-        json_add(arena, patch, OBJ("spec", NODE("taints", taints)));
-        json_add(arena, JSON_AT(patch, "metadata"), STR("resourceVersion", JSON_TEXT(metadata, "resourceVersion")));
-    }
+    json_add(arena, patch, WHEN(taints, OBJ("spec", NODE("taints", taints))));
     return patch;
 }
 
@@ -143,20 +140,24 @@ static cJSON *patch_for(flow_arena *arena, const cJSON *node, const void *spec)
     return patch;
 }
 
-typedef struct {
-    flow_arena *arena;
-    cJSON *nodes; /* an array of objects that only name them */
-} outdated_nodes;
-
-static bool find_outdated(flow_attempt *at, void *user, const cJSON *page, flow_error *err)
+/* A Node is patched as the page shows it, unless it has taints to lose and the page has only its metadata. */
+static bool mark_page(flow_attempt *at, void *detail, const cJSON *page, flow_error *err)
 {
-    outdated_nodes *found = user;
-    flow_arena *scratch = flow_arena_new();
-    JSON_EACH (node, page)
-        if (patch_for(scratch, node, shoot_of(at)->spec))
-            json_append(found->arena, found->nodes, NULL, KUBE_OBJECT(found->arena, kube_ref_of(node), NOTHING));
-    flow_arena_free(scratch);
-    return flow_alive(at, err);
+    const shoot_spec *spec = shoot_of(at)->spec;
+    flow_arena *arena = flow_arena_new(), *lasting = flow_swap_arena(at, arena);
+    cJSON *shown = JSON_ARRAY(arena, NOTHING), *to_read = JSON_ARRAY(arena, NOTHING);
+    JSON_EACH (node, page) {
+        if (!patch_for(arena, node, spec))
+            continue;
+        bool hides_taints =
+            *(nodes_detail *)detail == NODES_METADATA && json_first(JSON_AT(record_of_node(arena, node), "taints"));
+        json_borrow(arena, hides_taints ? to_read : shown, node);
+    }
+    kube_client *client = shoot_client(at, err);
+    bool done = client && kube_revise(at, client, shown, patch_for, spec, err) &&
+                nodes_patch(at, to_read, patch_for, spec, err) && flow_alive(at, err);
+    flow_arena_free(flow_swap_arena(at, lasting));
+    return done;
 }
 
 /* Unless a pool has taints, the metadata shows all that can differ: a taint that has to go is in the record. */
@@ -166,6 +167,5 @@ bool marks_reconcile(flow_attempt *at, flow_error *err)
     nodes_detail detail = NODES_METADATA;
     for (const shoot_pool *pool = spec->pools; pool < spec->pools + spec->pool_count; pool++)
         detail = json_first(pool->taints) ? NODES_WHOLE : detail;
-    outdated_nodes found = {flow_arena_of(at), JSON_ARRAY(flow_arena_of(at), NOTHING)};
-    return nodes_each(at, detail, find_outdated, &found, err) && nodes_patch(at, found.nodes, patch_for, spec, err);
+    return nodes_each(at, detail, mark_page, &detail, err);
 }

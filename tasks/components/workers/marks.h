@@ -9,7 +9,8 @@
 bool marks_labels_differ(flow_arena *arena, const shoot_pool *pool, const cJSON *node);
 bool marks_taints_differ(flow_arena *arena, const shoot_pool *pool, const cJSON *node);
 
-/* The merge patch that brings them to the Node; NULL if there is nothing to do. Pure. */
+/* The merge patch that brings them to the Node; NULL if there is nothing to do. It replaces the whole list of taints,
+ * so it holds only for this version of the Node. Pure. */
 cJSON *marks_patch(flow_arena *arena, const shoot_pool *pool, const cJSON *node);
 
 /* A task, for every Node of a pool. */

@@ -87,21 +87,23 @@ cJSON *node_patch(flow_arena *arena, const char *name, const cJSON *labels, cons
     return patch;
 }
 
-static bool patch_some(flow_attempt *at, const cJSON *some, node_reviser *revise, const void *user, flow_error *err)
+static bool patch_some(flow_attempt *at, const cJSON *some, kube_reviser *revise, const void *user, flow_error *err)
 {
     flow_arena *arena = flow_arena_of(at);
     kube_client *client = shoot_client(at, err);
-    const text_index *found = client ? kube_get_each(at, client, some, err) : NULL;
-    cJSON *patches = JSON_ARRAY(arena, NOTHING);
+    if (!client || !revise)
+        return client && kube_patch_unread(at, client, some, err);
+    const text_index *found = kube_get_each(at, client, some, err);
+    cJSON *nodes = JSON_ARRAY(arena, NOTHING);
     JSON_EACH (each, found ? some : NULL) {
         const cJSON *node = index_get(found, kube_identity(arena, kube_ref_of(each)));
         if (node)
-            json_add(arena, patches, ELEMENT(revise ? revise(arena, node, user) : each));
+            json_borrow(arena, nodes, node);
     }
-    return found && kube_patch_unread(at, client, patches, err);
+    return found && kube_revise(at, client, nodes, revise, user, err);
 }
 
-bool nodes_patch(flow_attempt *at, const cJSON *nodes, node_reviser *revise, const void *user, flow_error *err)
+bool nodes_patch(flow_attempt *at, const cJSON *nodes, kube_reviser *revise, const void *user, flow_error *err)
 {
     bool done = true;
     for (const cJSON *next = json_first(nodes); next && done;) {

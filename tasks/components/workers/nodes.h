@@ -37,8 +37,7 @@ cJSON *node_patch(flow_arena *arena, const char *name, const cJSON *labels, cons
 
 /* Patches thousands of Nodes in bounded memory, and passes over those that are gone. `nodes` is an array of patches or,
  * if there is a `revise`, of objects that name the Nodes from whose present state that makes a patch or NULL. */
-typedef cJSON *node_reviser(flow_arena *arena, const cJSON *node, const void *user);
-bool nodes_patch(flow_attempt *at, const cJSON *nodes, node_reviser *revise, const void *user, flow_error *err);
+bool nodes_patch(flow_attempt *at, const cJSON *nodes, kube_reviser *revise, const void *user, flow_error *err);
 
 /* The oldest version among the kubelets, and the name of a Node that has it; that stays NULL if there is none. */
 typedef struct {

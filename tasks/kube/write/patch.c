@@ -56,6 +56,42 @@ bool kube_patch_unread(flow_attempt *at, kube_client *client, const cJSON *patch
     return kube_write_all(at, client, &patcher, patches, err);
 }
 
+typedef struct {
+    kube_reviser *revise;
+    const void *user;
+    const text_index *whole; /* for a dry client, which needs each object to show the change */
+} revision;
+
+static bool prepare_revision(flow_attempt *at, kube_client *client, kube_write *write, flow_error *err)
+{
+    flow_arena *arena = flow_arena_of(at);
+    const revision *r = write->user;
+    kube_ref ref = kube_ref_of(write->change);
+    write->live = r->whole ? index_get(r->whole, kube_identity(arena, ref)) : json_alias(arena, write->change);
+    if (write->repeated && !kube_get(at, client, kube_fresh(ref), &write->live, err))
+        return false;
+    cJSON *patch = write->live ? r->revise(arena, write->live, r->user) : NULL;
+    if (!patch)
+        return true;
+    if (client->options.dry) {
+        kube_dry_write(client, write->live, patched, patch);
+        return true;
+    }
+    json_add(arena, JSON_AT(patch, "metadata"),
+        NODE("resourceVersion", JSON_AT(write->live, "metadata", "resourceVersion")));
+    bool ready = kube_write_patch(at, client, write, patch, err);
+    write->request.metadata_only = true;
+    return ready;
+}
+
+bool kube_revise(flow_attempt *at, kube_client *client, const cJSON *objects, kube_reviser *revise, const void *user,
+    flow_error *err)
+{
+    revision r = {revise, user, client->options.dry ? kube_get_each(at, client, objects, err) : NULL};
+    kube_writer reviser = {"patch", "updated", .missing_is_done = true, .prepare = prepare_revision, .user = &r};
+    return (r.whole || !client->options.dry) && kube_write_all(at, client, &reviser, objects, err);
+}
+
 bool kube_scale(flow_attempt *at, kube_client *client, kube_ref ref, int64_t replicas, flow_error *err)
 {
     static const kube_writer scaler = {.verb = "scale", .report = "scaled", .prepare = prepare_patch};

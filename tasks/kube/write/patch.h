@@ -10,6 +10,12 @@
 bool kube_patch(flow_attempt *at, kube_client *client, const cJSON *patches, flow_error *err);
 /* The same for a caller that has just read the objects, and knows that they differ. A missing one counts as done. */
 bool kube_patch_unread(flow_attempt *at, kube_client *client, const cJSON *patches, flow_error *err);
+/* Patches an array of objects that the caller has read, at least their metadata. `revise` makes the patch for one, or
+ * NULL. A patch holds only for the version that it was made from; an object that has changed is read and revised again.
+ * A missing one counts as done. */
+typedef cJSON *kube_reviser(flow_arena *arena, const cJSON *live, const void *user);
+bool kube_revise(flow_attempt *at, kube_client *client, const cJSON *objects, kube_reviser *revise, const void *user,
+    flow_error *err);
 /* Sets the replicas where they differ. A missing object is an error. */
 bool kube_scale(flow_attempt *at, kube_client *client, kube_ref ref, int64_t replicas, flow_error *err);
 /* Approves an array of certificate signing requests, each only in the version that was read. */
