@@ -49,15 +49,17 @@ static bool list(cli_context *cli, flow_error *err)
     return true;
 }
 
-/* Whether the last round of an upgrade has asked for another. A command runs once in a process. */
+/* Whether the last round of an upgrade has asked for another, and with which Nodes. A command runs once in a process.
+ */
 static bool again;
+static round_queue queue;
 
 static bool prepare(cli_context *cli, shoot_fleet *fleet, flow_error *err)
 {
     if (fleet->count != 1)
         return flow_fail(err, FLOW_INVALID, "nodes takes one shoot, but %zu were chosen", fleet->count);
     nodes_request *request = FLOW_NEW(cli->arena, nodes_request, 1);
-    *request = (nodes_request){cli_text(cli, FLAG_POOL), cli_text(cli, FLAG_REMOVE), &again};
+    *request = (nodes_request){cli_text(cli, FLAG_POOL), cli_text(cli, FLAG_REMOVE), &again, &queue};
     fleet->command.arguments = request;
     /* A CronJob may have taken its turn. */
     if (again && !cli_given(cli, FLAG_LOCK_WAIT))
@@ -92,10 +94,11 @@ bool cli_nodes(cli_context *cli, flow_error *err)
     if (!graph)
         return false;
     cli_signals_watch(cli);
-    do {
-        if (!run_round(cli, graph, operation, err))
-            return false;
-    } while (
-        again && flow_sleep(flow_attempt_new(cli->arena, cli->cancel, FLOW_NEVER, NULL), PAUSE_BETWEEN_ROUNDS, err));
-    return !again;
+    bool done;
+    do
+        done = run_round(cli, graph, operation, err);
+    while (done && again &&
+           flow_sleep(flow_attempt_new(cli->arena, cli->cancel, FLOW_NEVER, NULL), PAUSE_BETWEEN_ROUNDS, err));
+    flow_arena_free(queue.arena);
+    return done && !again;
 }

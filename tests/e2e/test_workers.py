@@ -11,7 +11,7 @@ from unittest.mock import ANY
 import pytest
 import yaml
 
-from harness import Cluster, Proxy, crds as definitions, faults, kubelets, pool, until
+from harness import Cluster, Proxy, crds as definitions, faults, kubelets, nodes, pool, until
 from harness.credentials import answer
 from harness.resource_manager import FINALIZER, ResourceManager
 from sandbox import pki
@@ -156,6 +156,45 @@ def test_only_status_and_a_pool_with_taints_read_whole_nodes_and_only_once(shoot
         reads = [request for request in faulty.requests if request.cluster == "shoot" and "/nodes" in request.path]
         whole = [read for read in reads if "Metadata" not in read.headers["Accept"] and "limit=1" not in read.path]
         assert reads and len(whole) == (command == "status" or bool(taints)), command
+
+
+def node_requests(faulty, method, path):
+    return [request for request in faulty.requests if (request.cluster, request.method) == ("shoot", method)
+            and re.match(f"/api/v1/nodes{path}", request.path)]
+
+
+def test_nodes_are_marked_as_listed_unless_they_have_changed_since(shoot, system, faulty):
+    foreign = {"key": "late", "effect": "NoSchedule"}
+
+    def taint_first(exchange):
+        system.patch("nodes", "one", {"spec": {"taints": [foreign]}})
+        exchange.forward()
+
+    add_node(system, "one", "main")
+    add_node(system, "two", "main")
+    faulty.on(taint_first, "/nodes/one", method="PATCH")
+    shoot.reconcile()
+    assert all(taint in system.get("nodes", "one")["spec"]["taints"] for taint in (foreign, *MAIN["taints"]))
+    # A controller may change a new Node too.
+    conflicts = [request for request in node_requests(faulty, "PATCH", "/") if request.status == 409]
+    assert conflicts and len(node_requests(faulty, "GET", "/")) == len(conflicts)
+
+
+def test_an_upgrade_lists_all_nodes_only_at_its_start_and_its_end(shoot, system, faulty):
+    names = ("one", "two", "three")
+    for name in names:  # Only their labels are outdated, so no machine has to do anything.
+        nodes.join(system, name)
+        system.patch("nodes", name, {"metadata": {"labels": {
+            POOL_VERSION: PREVIOUS_VERSION, "flowrun/own-kubelet": "true"}}})
+        system.patch("nodes", f"{name}/status", {"status": {"nodeInfo": {"kubeletVersion": f"v{VERSION}"}}})
+    (shoot.folder / "labels.graph").write_text(
+        "task choose: ChooseNodesToUpgrade\ntask labels: LabelUpgradedNodes\n  after = choose\n"
+        "task finish: FinishNodeUpgrade\n  after = labels\n")
+    result = shoot.run("nodes", "--upgrade", "--graph", "labels.graph")
+    assert re.findall(r'"upgrading (\w+)"', result.stdout) == sorted(names)
+    assert system.names("nodes", f"{POOL_VERSION}={VERSION}") == set(names)
+    lists = node_requests(faulty, "GET", r"\?limit=500")
+    assert len([request for request in lists if "Metadata" not in request.headers["Accept"]]) == 2
 
 
 def test_failed_node_list_deletes_nothing(shoot, system, faulty):

@@ -120,6 +120,16 @@ static void a_round_takes_as_many_as_may_be_unavailable(void **state)
     }
 }
 
+static void the_forecast_has_the_rounds_up_to_a_pool_with_a_percentage(void **state)
+{
+    const char *pools = "{name: a, maxUnavailable: 2}, {name: b}, {name: c, maxUnavailable: 50%}, {name: d}";
+    upgrade_round round = round_new(*state, target_of(*state, pools), NULL, NULL);
+    for (const char *const *name = TEXTS("d1", "c1", "b1", "b2", "a1", "a2", "a3"); *name; name++)
+        round_add_node(&round,
+            node_with(*state, *name, flow_format(*state, LABELLED(NODE_POOL_LABEL ": %c") RUNS("v1.33.4"), **name)));
+    assert_json(*state, round_forecast(*state, &round), "[[a1, a2], [a3], [b1], [b2]]");
+}
+
 static void a_round_resumes_first_and_passes_over_what_it_cannot_help(void **state)
 {
     flow_arena *arena = *state;
@@ -233,6 +243,7 @@ int main(void)
         ARENA_TEST(each_difference_is_named),
         ARENA_TEST(only_a_minor_version_needs_a_drain),
         ARENA_TEST(a_round_takes_as_many_as_may_be_unavailable),
+        ARENA_TEST(the_forecast_has_the_rounds_up_to_a_pool_with_a_percentage),
         ARENA_TEST(a_round_resumes_first_and_passes_over_what_it_cannot_help),
         ARENA_TEST(a_drain_moves_only_what_comes_back),
         ARENA_TEST(nodes_are_forgotten_late_and_never_most),

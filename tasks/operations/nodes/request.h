@@ -2,12 +2,14 @@
 #ifndef TASKS_OPERATIONS_NODES_REQUEST_H
 #define TASKS_OPERATIONS_NODES_REQUEST_H
 
+#include "tasks/operations/nodes/round.h"
 #include "tasks/session/session.h"
 
 typedef struct {
-    const char *pool; /* the only one to upgrade; or NULL */
-    const char *node; /* to remove */
-    bool *again;      /* after a round of an upgrade has succeeded: whether there are Nodes for another */
+    const char *pool;   /* the only one to upgrade; or NULL */
+    const char *node;   /* to remove */
+    bool *again;        /* after a round of an upgrade has succeeded: whether there are Nodes for another */
+    round_queue *queue; /* lasts from round to round */
 } nodes_request;
 
 /* Refuses, as FLOW_INVALID, a shoot that is asleep, or lacks the pool. `pool` may be NULL. */

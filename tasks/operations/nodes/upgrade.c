@@ -51,10 +51,9 @@ static bool choose(flow_attempt *at, flow_error *err)
 {
     flow_arena *arena = flow_arena_of(at);
     const nodes_request *request = nodes_request_of(at, &operation_upgrade_nodes, err);
-    upgrade_round round;
-    if (!request || !round_read(at, request->pool, &round, err))
+    const cJSON *names = request ? round_take(at, request->pool, request->queue, err) : NULL;
+    if (!names)
         return false;
-    const cJSON *names = round_choice(&round);
     cJSON *patches = JSON_ARRAY(arena, NOTHING);
     JSON_EACH (name, names)
         json_append(arena, patches, NULL,
@@ -335,8 +334,11 @@ static bool guard_control_plane(flow_attempt *at, shoot_session *session, flow_e
 static bool conclude(flow_attempt *at, shoot_session *session, bool succeeded, flow_error *err)
 {
     const nodes_request *request = session->command->arguments;
+    *request->again = succeeded && json_first(request->queue->rounds);
+    if (*request->again)
+        return true;
     upgrade_round round;
-    if (!succeeded || !round_read(at, request->pool, &round, err))
+    if (!succeeded || !round_read(at, request->pool, request->queue, &round, err))
         return false;
     *request->again = json_first(round_choice(&round)) != NULL;
     if (*request->again)
