@@ -64,7 +64,7 @@ bool workload_is_stuck(flow_arena *arena, const cJSON *pods, flow_time now)
 {
     bool moving = false;
     JSON_EACH (pod, pods) {
-        bool ended = text_among(JSON_TEXT(pod, "status", "phase"), TEXTS("Succeeded", "Failed"));
+        bool ended = kube_pod_has_ended(pod);
         bool ready = kube_pod_is_ready(pod);
         const char *deleted = JSON_TEXT(pod, "metadata", "deletionTimestamp");
         if (ended || (ready && !deleted))

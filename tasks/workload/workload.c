@@ -171,15 +171,17 @@ cJSON *workload_disruption_budget(flow_arena *arena, const shoot *s, const char 
                 STR("unhealthyPodEvictionPolicy", "AlwaysAllow"))));
 }
 
+bool workload_begin_stop(flow_attempt *at, kube_ref workload, flow_error *err)
+{
+    kube_client *seed = shoot_of(at)->seed;
+    cJSON *live = NULL;
+    return kube_get(at, seed, workload, &live, err) && (!live || kube_scale(at, seed, workload, 0, err));
+}
+
 bool workload_stop(flow_attempt *at, kube_ref workload, const char *role, flow_error *err)
 {
-    const shoot *s = shoot_of(at);
-    cJSON *live = NULL;
-    if (!kube_get(at, s->seed, workload, &live, err))
-        return false;
-    if (live && !kube_scale(at, s->seed, workload, 0, err))
-        return false;
-    return kube_wait(at, s->seed, workload_pods(at, role), KUBE_UNTIL(kube_pods_ended), err);
+    return workload_begin_stop(at, workload, err) &&
+           kube_wait(at, shoot_of(at)->seed, workload_pods(at, role), KUBE_UNTIL(kube_pods_ended), err);
 }
 
 pod_builder pod_new(flow_arena *arena, const shoot *s, const char *program)

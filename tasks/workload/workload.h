@@ -80,7 +80,9 @@ const char *workload_switches(flow_arena *arena, const cJSON *map);
 /* A PodDisruptionBudget that lets one pod of the role go at a time. */
 cJSON *workload_disruption_budget(flow_arena *arena, const shoot *s, const char *name, const char *role);
 
-/* Scales a workload, if it exists, to zero and waits until its pods have ended. */
+/* Scales a workload, if it exists, to zero. */
+bool workload_begin_stop(flow_attempt *at, kube_ref workload, flow_error *err);
+/* The same, and waits until its pods have ended. */
 bool workload_stop(flow_attempt *at, kube_ref workload, const char *role, flow_error *err);
 
 typedef struct {

@@ -3,6 +3,7 @@
 #include "tasks/base/text.h"
 #include "tasks/components/apiserver/deploy.h"
 #include "tasks/components/apiserver/key_guard.h"
+#include "tasks/components/apiserver/power.h"
 #include "tasks/components/apiserver/sizing.h"
 #include "tasks/components/apiserver/tokens.h"
 #include "tasks/components/apiserver/vpn.h"
@@ -74,7 +75,7 @@ static bool hibernate(flow_attempt *at, flow_error *err)
     /* An autoscaler would start the pods again. */
     if (!remove_replica_scalers(at, err))
         return false;
-    return workload_stop(at, apiserver_ref(s), ROLE_API_SERVER, err);
+    return apiserver_stop(at, err);
 }
 
 static bool delete_api_server(flow_attempt *at, flow_error *err)
@@ -98,6 +99,8 @@ static bool delete_api_server(flow_attempt *at, flow_error *err)
 static const flow_function functions[] = {
     {"DeployKubeAPIServer", "Deploys kube-apiserver with its certificates, configuration and autoscalers.",
         apiserver_deploy, .tags = TASK_ON_SHOOT, .defaults = {BRIEF}},
+    {"StartKubeAPIServerEarly", "Starts a stopped kube-apiserver beside etcd, and stops it again if etcd is slow.",
+        apiserver_start_early, .tags = TASK_NEEDS_SHOOT | TASK_NEEDS_SEED | TASK_UPKEEP, .defaults = {BRIEF}},
     {"ConfineKubeAPIServer", "Deploys a running kube-apiserver anew, with the tunnel or isolation that it still lacks.",
         apiserver_confine, .tags = TASK_ON_SHOOT, .defaults = {WITHIN_MINUTES(5)}},
     {"WaitUntilKubeAPIServerIsReady", "Waits until every API server is current and ready.", apiserver_wait_until_ready,
@@ -146,7 +149,8 @@ static const component_kind reads[] = {
 
 static const component_right rights[] = {
     {"apps", "deployments", .verbs = TEXTS(VERBS_TO_APPLY)},
-    {"", "pods", .verbs = TEXTS("list", "watch")},
+    {"", "pods", .verbs = TEXTS("list", "watch", "patch", "delete")},
+    {"", "pods/portforward", .verbs = TEXTS("get", "create")},
     {"", "secrets", .verbs = TEXTS(VERBS_TO_APPLY, "delete")},
     {"", "configmaps", .verbs = TEXTS(VERBS_TO_APPLY)},
     {"policy", "poddisruptionbudgets", .verbs = TEXTS(VERBS_TO_APPLY)},

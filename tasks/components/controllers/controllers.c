@@ -48,6 +48,9 @@ static void add_manager_flags(pod_builder *pod)
     pod_flag(pod, "controllers", spec->workerless ? "*," WITHOUT_WORKLOADS : "*,bootstrapsigner,tokencleaner");
     pod_flag(pod, "cluster-name", spec->technical_id);
     pod_flag(pod, "use-service-account-credentials", "true");
+    /* No controller starts until each has a token, and they ask for those in turn. */
+    pod_flag(pod, "kube-api-qps", "100");
+    pod_flag(pod, "kube-api-burst", "200");
     pod_flag(pod, "root-ca-file", FOLDER_CA "/ca.crt");
     pod_flag(pod, "cluster-signing-cert-file", FOLDER_SIGNING_CA "/ca.crt");
     pod_flag(pod, "cluster-signing-key-file", FOLDER_SIGNING_CA "/ca.key");
@@ -113,7 +116,7 @@ static cJSON *client_secret(flow_attempt *at, const controller *c, flow_error *e
     return secret;
 }
 
-/* Only a scraper checks who answers. Without one, the program makes a certificate for itself. */
+/* Only a scraper checks who answers. */
 static bool is_scraped(const shoot *s)
 {
     return s->settings->monitoring.namespace != NULL;
@@ -133,8 +136,6 @@ static bool mount_server_secret(flow_attempt *at, const controller *c, pod_build
     if (!secret)
         return false;
     workload_mount(&pod->files, "server", secret, NULL, FOLDER_SERVER);
-    pod_flag(pod, "tls-cert-file", FOLDER_SERVER "/tls.crt");
-    pod_flag(pod, "tls-private-key-file", FOLDER_SERVER "/tls.key");
     return kube_apply(at, s->seed, secret, err);
 }
 
@@ -172,6 +173,9 @@ static bool deploy(flow_attempt *at, const controller *c, pod_builder *pod, flow
         return false;
     if (is_scraped(s) && !mount_server_secret(at, c, pod, err))
         return false;
+    /* Without a certificate, the program spends up to a second on making one. For probes, its client's will do. */
+    pod_flag(pod, "tls-cert-file", is_scraped(s) ? FOLDER_SERVER "/tls.crt" : FOLDER_CLIENT "/tls.crt");
+    pod_flag(pod, "tls-private-key-file", is_scraped(s) ? FOLDER_SERVER "/tls.key" : FOLDER_CLIENT "/tls.key");
     if (!kube_apply(at, s->seed, deployment(flow_arena_of(at), s, c, image, pod), err))
         return false;
     return is_scraped(s) || kube_remove(at, s->seed, server_secret_ref(flow_arena_of(at), s, c), err);
@@ -216,16 +220,31 @@ static bool wait_until_scheduler_is_ready(flow_attempt *at, flow_error *err)
     return kube_wait(at, s->seed, deployment_ref(s, &scheduler), KUBE_UNTIL(kube_rolled_out), err);
 }
 
+static bool free_leader_leases(flow_attempt *at, flow_error *err)
+{
+    const shoot *s = shoot_of(at);
+    cJSON *api_server = NULL;
+    if (!kube_get(at, s->seed, apiserver_ref(s), &api_server, err))
+        return false;
+    if (JSON_INTEGER(api_server, "status", "availableReplicas") == 0)
+        return true;
+    leader_free(at, controller_manager.name, controller_manager.role);
+    if (!s->spec->workerless)
+        leader_free(at, scheduler.name, scheduler.role);
+    return flow_alive(at, err);
+}
+
 static bool wait_until_controllers_lead(flow_attempt *at, flow_error *err)
 {
-    return leader_await(at, controller_manager.name, controller_manager.role, err) &&
+    return free_leader_leases(at, err) && leader_await(at, controller_manager.name, controller_manager.role, err) &&
            (shoot_of(at)->spec->workerless || leader_await(at, scheduler.name, scheduler.role, err));
 }
 
 static bool hibernate_controllers(flow_attempt *at, flow_error *err)
 {
     const shoot *s = shoot_of(at);
-    return workload_stop(at, deployment_ref(s, &scheduler), scheduler.role, err) &&
+    return workload_begin_stop(at, deployment_ref(s, &controller_manager), err) &&
+           workload_stop(at, deployment_ref(s, &scheduler), scheduler.role, err) &&
            workload_stop(at, deployment_ref(s, &controller_manager), controller_manager.role, err);
 }
 
@@ -238,6 +257,8 @@ static const flow_function functions[] = {
         controllers_deploy_scheduler, .tags = TASK_ON_SHOOT, .defaults = {BRIEF}},
     {"WaitUntilKubeSchedulerIsReady", "Waits until kube-scheduler is rolled out.", wait_until_scheduler_is_ready,
         .rerun = true, .tags = TASK_ON_SHOOT, .defaults = {WITHIN_MINUTES(5)}},
+    {"FreeLeaderLeases", "Frees the leader Leases of controllers that have ended.", free_leader_leases, .rerun = true,
+        .tags = TASK_NEEDS_SHOOT | TASK_NEEDS_SEED | TASK_UPKEEP, .defaults = {BRIEF}},
     {"WaitUntilControllersLead", "Frees the leader Leases of controllers that have ended, and waits for the new ones.",
         wait_until_controllers_lead, .rerun = true, .tags = TASK_NEEDS_SHOOT | TASK_NEEDS_SEED | TASK_UPKEEP,
         .defaults = {.timeout = 2 * FLOW_MINUTE, .retries = 5}},

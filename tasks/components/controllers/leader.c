@@ -7,6 +7,9 @@
 /* A new pod first lets its predecessor's Lease of 15 seconds run out. A leader renews every two. */
 #define ELECTION_TIME (25 * FLOW_SECOND)
 #define RENEWAL_TIME (4 * FLOW_SECOND)
+#define MISSED_RENEWAL (2500 * FLOW_MILLISECOND)
+#define ENDING_TIME (10 * FLOW_SECOND) /* of a pod that is shutting down */
+#define ANSWER_TIME (2 * FLOW_SECOND)  /* the shoot may be out of flowrun's reach */
 #define POLL_PERIOD (250 * FLOW_MILLISECOND)
 
 static flow_time time_of(const char *timestamp)
@@ -43,10 +46,20 @@ static flow_time renewal_of(const cJSON *lease)
     return time_of(JSON_TEXT(lease, "spec", "renewTime"));
 }
 
+/* The earliest time at which the pod's process can have started. Its status may lag. */
 static flow_time start_of(const cJSON *pod)
 {
     const cJSON *container = json_first(JSON_AT(pod, "status", "containerStatuses"));
-    return time_of(JSON_TEXT(container, "state", "running", "startedAt"));
+    const char *started = JSON_TEXT(container, "state", "running", "startedAt");
+    return time_of(text_or(started, JSON_TEXT(pod, "metadata", "creationTimestamp")));
+}
+
+bool leader_may_be_among(const cJSON *pods, const cJSON *lease)
+{
+    JSON_EACH (pod, pods)
+        if (!kube_pod_has_ended(pod) && start_of(pod) <= time_of(JSON_TEXT(lease, "spec", "acquireTime")))
+            return true;
+    return false;
 }
 
 /* Negative once the pod has had time enough to win its election. `now` is by the seed's clock. */
@@ -70,33 +83,55 @@ static bool await_renewal(
     return true;
 }
 
-/* Lets the next candidate have the Lease at once. The resourceVersion keeps this from hitting a holder that has come
- * since. A failure only makes the election slower. */
-static void release_lease(flow_attempt *at, const char *name, const cJSON *lease)
+/* NULL if the Lease has been renewed or taken since it was judged. */
+static cJSON *without_holder(flow_arena *arena, const cJSON *lease, const void *judged)
+{
+    return json_equal(JSON_AT(lease, "spec"), JSON_AT(judged, "spec"))
+               ? KUBE_OBJECT(arena, kube_ref_of(lease), OBJ("spec", STR("holderIdentity", "")))
+               : NULL;
+}
+
+/* A pod that was deleted by force may still run. So where a successor waits, the holder must also miss a renewal. */
+static bool release_lease(flow_attempt *at, const char *name, const cJSON *lease, flow_error *err)
 {
     flow_arena *arena = flow_arena_of(at);
+    flow_time age = kube_cluster_now(shoot_of(at)->seed_cluster) - renewal_of(lease);
+    if (!shoot_of(at)->hibernated && age < MISSED_RENEWAL && !flow_sleep(at, MISSED_RENEWAL - (age > 0 ? age : 0), err))
+        return false;
+    const cJSON *judged = KUBE_OBJECT(arena, KUBE_REF(KUBE_LEASE, "kube-system", name), SPLICE(lease));
+    return kube_revise(flow_attempt_within(at, arena, ANSWER_TIME), shoot_connect(at, err), judged, without_holder, judged, err);
+}
+
+void leader_free(flow_attempt *at, const char *name, const char *role)
+{
+    const shoot *s = shoot_of(at);
+    flow_arena *arena = flow_arena_of(at);
     flow_error ignored;
-    const cJSON *patch = KUBE_OBJECT(arena, KUBE_REF(KUBE_LEASE, "kube-system", name),
-        OBJ("metadata", STR("resourceVersion", JSON_TEXT(lease, "metadata", "resourceVersion"))),
-        OBJ("spec", STR("holderIdentity", "")));
-    kube_patch(flow_attempt_within(at, arena, RENEWAL_TIME), shoot_connect(at, &ignored), patch, &ignored);
+    kube_ref ref = workload_pods(at, role);
+    const cJSON *pod = ready_pod(kube_list(at, s->seed, ref, &ignored)), *lease = NULL;
+    if (pod && election_time_left(pod, kube_cluster_now(s->seed_cluster)) <= 0)
+        return;
+
+    /* The pod's predecessor leads until it ends, and leaves its Lease behind. */
+    if (!kube_wait(
+            flow_attempt_within(at, arena, ENDING_TIME), s->seed, ref, KUBE_UNTIL(kube_pods_settled), &ignored) ||
+        !read_held_lease(flow_attempt_within(at, arena, ANSWER_TIME), name, &lease, &ignored) || !lease)
+        return;
+    const cJSON *pods = kube_list(at, s->seed, kube_fresh(ref), &ignored);
+    if (pods && !leader_may_be_among(pods, lease))
+        release_lease(at, name, lease, &ignored);
 }
 
 bool leader_await(flow_attempt *at, const char *name, const char *role, flow_error *err)
 {
     const shoot *s = shoot_of(at);
-    kube_ref ref = workload_pods(at, role);
-    const cJSON *pods = kube_list(at, s->seed, ref, err), *pod = ready_pod(pods), *lease = NULL;
+    const cJSON *pods = kube_list(at, s->seed, workload_pods(at, role), err), *pod = ready_pod(pods), *lease = NULL;
     if (!pod || election_time_left(pod, kube_cluster_now(s->seed_cluster)) <= 0)
         return pods != NULL;
-
-    /* The pod's predecessor leads until it ends, and leaves its Lease behind. */
-    if (!kube_wait(at, s->seed, ref, KUBE_UNTIL(kube_pods_settled), err) || !read_held_lease(at, name, &lease, err))
+    if (!read_held_lease(at, name, &lease, err))
         return false;
-    if (time_of(JSON_TEXT(lease, "spec", "acquireTime")) > start_of(pod))
+    if (leader_may_be_among(pods, lease))
         return true;
-    if (lease)
-        release_lease(at, name, lease);
 
     flow_waiting(at, "%s does not lead yet", name);
     flow_time patience = election_time_left(pod, kube_cluster_now(s->seed_cluster));

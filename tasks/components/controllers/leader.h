@@ -9,8 +9,15 @@
  * pod that has only just started, for at most 25 seconds. */
 bool leader_check(flow_attempt *at, health_report *report, const char *name, const char *role, flow_error *err);
 
-/* For a task. If the pod has only just started, releases the Lease of its predecessor and waits as long for the
- * election. It only warns if nobody wins, as the cause lies inside the shoot. */
+/* Whether the holder of the Lease, which may be NULL, can be one of these pods. A holder's own clock gives both its
+ * start and the time at which it took the Lease. */
+bool leader_may_be_among(const cJSON *pods, const cJSON *lease);
+
+/* For a task. Releases a Lease whose holder has ended, so that its successor need not wait for it to run out. A failure
+ * only makes the election slower. */
+void leader_free(flow_attempt *at, const char *name, const char *role);
+
+/* For a task. Waits as leader_check does. It only warns if nobody wins, as the cause lies inside the shoot. */
 bool leader_await(flow_attempt *at, const char *name, const char *role, flow_error *err);
 
 #endif

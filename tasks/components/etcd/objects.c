@@ -101,9 +101,12 @@ static cJSON *network_policy(flow_arena *arena, const shoot *s)
 
 cJSON *etcd_surroundings(flow_arena *arena, const shoot *s)
 {
-    /* Members must find each other before any of them can be ready. */
-    const cJSON *headless = JSON(arena, STR("clusterIP", "None"), BOOL("publishNotReadyAddresses", true));
-    return JSON_ARRAY(arena, ELEMENT(service(arena, s, ETCD_CLIENT_SERVICE, "client", ETCD_CLIENT_PORT, NULL)),
+    /* Members must find each other before any of them can be ready. A lone one's clients need wait for no probe, as
+     * there is no other to turn to. */
+    json_field before_ready = BOOL("publishNotReadyAddresses", true);
+    const cJSON *headless = JSON(arena, STR("clusterIP", "None"), before_ready);
+    const cJSON *direct = JSON(arena, WHEN(!s->spec->highly_available, before_ready));
+    return JSON_ARRAY(arena, ELEMENT(service(arena, s, ETCD_CLIENT_SERVICE, "client", ETCD_CLIENT_PORT, direct)),
         ELEMENT(service(arena, s, PEER_SERVICE, "peer", ETCD_PEER_PORT, headless)), ELEMENT(network_policy(arena, s)),
         ELEMENT(workload_disruption_budget(arena, s, ETCD, ROLE_ETCD)));
 }

@@ -108,6 +108,7 @@ bool kube_is_default_class(const cJSON *storage_class);
 const cJSON *kube_condition(const cJSON *object, const char *type);
 /* Whether a pod, which may be NULL, is ready and not being deleted. */
 bool kube_pod_is_ready(const cJSON *pod);
+bool kube_pod_has_ended(const cJSON *pod);
 /* The item of an array of objects, or NULL. */
 cJSON *kube_named(const cJSON *objects, const char *name);
 /* An array as it is, an object as an array of one, and NULL as an empty one. */

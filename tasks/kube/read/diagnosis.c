@@ -89,8 +89,7 @@ static const char *diagnose_pod(kube_caller caller, const cJSON *pod, bool logs)
 
 static bool is_troubled(const cJSON *pod)
 {
-    return !JSON_AT(pod, "metadata", "deletionTimestamp") &&
-           !text_among(JSON_TEXT(pod, "status", "phase"), TEXTS("Succeeded", "Failed")) &&
+    return !JSON_AT(pod, "metadata", "deletionTimestamp") && !kube_pod_has_ended(pod) &&
            !text_equal(JSON_TEXT(kube_condition(pod, "Ready"), "status"), "True");
 }
 

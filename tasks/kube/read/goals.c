@@ -92,16 +92,11 @@ const char *kube_rolled_out(flow_arena *arena, const cJSON *objects, const void 
     return kube_exists(arena, objects, user);
 }
 
-static bool has_ended(const cJSON *pod)
-{
-    return text_among(JSON_TEXT(pod, "status", "phase"), TEXTS("Succeeded", "Failed"));
-}
-
 const char *kube_pods_ended(flow_arena *arena, const cJSON *objects, const void *user)
 {
     (void)user;
     JSON_EACH (pod, objects)
-        if (!has_ended(pod))
+        if (!kube_pod_has_ended(pod))
             return flow_format(arena, "%s has not ended", kube_name(pod));
     return NULL;
 }
@@ -110,7 +105,7 @@ const char *kube_pods_settled(flow_arena *arena, const cJSON *objects, const voi
 {
     (void)user;
     JSON_EACH (pod, objects)
-        if (!has_ended(pod) && JSON_AT(pod, "metadata", "deletionTimestamp"))
+        if (!kube_pod_has_ended(pod) && JSON_AT(pod, "metadata", "deletionTimestamp"))
             return flow_format(arena, "%s is shutting down", kube_name(pod));
     return NULL;
 }

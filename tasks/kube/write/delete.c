@@ -34,6 +34,20 @@ bool kube_delete(flow_attempt *at, kube_client *client, const cJSON *objects, fl
     return kube_write_all(at, client, &deleter, objects, err);
 }
 
+static bool prepare_cut_off(flow_attempt *at, kube_client *client, kube_write *write, flow_error *err)
+{
+    if (!prepare_delete(at, client, write, err))
+        return false;
+    write->request.body = JSON(flow_arena_of(at), SPLICE(write->request.body), INT("gracePeriodSeconds", 1));
+    return true;
+}
+
+bool kube_cut_off(flow_attempt *at, kube_client *client, const cJSON *pods, flow_error *err)
+{
+    static const kube_writer cutter = {.verb = "delete", .missing_is_done = true, .prepare = prepare_cut_off};
+    return kube_write_all(at, client, &cutter, pods, err);
+}
+
 bool kube_prune(flow_attempt *at, kube_client *client, kube_chooser *choose, const void *user, flow_error *err)
 {
     const cJSON *objects = choose(at, client, user, err);
