@@ -4,7 +4,7 @@
 
 #include "cli/arguments/context.h"
 #include "tasks/fleet/members.h"
-#include "tasks/fleet/wave_run.h"
+#include "tasks/fleet/waves/wave_run.h"
 
 /* Reads and checks the settings, the manifests and the kubeconfigs, and only then asks the seed for the shoots given by
  * name or by --all. A bad manifest or an unknown name is that member's error, not this one. The command's arena owns

@@ -5,7 +5,7 @@
 
 #include "cli/arguments/context.h"
 #include "cli/output/tally.h"
-#include "tasks/fleet/waves.h"
+#include "tasks/fleet/waves/waves.h"
 
 typedef struct cli_progress cli_progress;
 

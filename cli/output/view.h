@@ -4,7 +4,7 @@
 
 #include "cli/output/print.h"
 #include "cli/output/tally.h"
-#include "tasks/fleet/waves.h"
+#include "tasks/fleet/waves/waves.h"
 
 #include <string.h>
 

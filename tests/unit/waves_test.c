@@ -2,9 +2,9 @@
 #include "tests/unit/fixtures.h"
 
 #include "tasks/base/list.h"
-#include "tasks/fleet/causes.h"
 #include "tasks/fleet/plan.h"
-#include "tasks/fleet/waves.h"
+#include "tasks/fleet/waves/causes.h"
+#include "tasks/fleet/waves/waves.h"
 #include "tasks/input/window.h"
 
 #define X "app/image/x"

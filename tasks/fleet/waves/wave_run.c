@@ -1,8 +1,8 @@
-#include "tasks/fleet/wave_run.h"
+#include "tasks/fleet/waves/wave_run.h"
 
 #include "tasks/base/text.h"
-#include "tasks/fleet/causes.h"
 #include "tasks/fleet/order.h"
+#include "tasks/fleet/waves/causes.h"
 #include "tasks/operations/status/status.h"
 #include "tasks/state/configuration.h"
 

@@ -1,10 +1,10 @@
 /* Takes a change through a fleet wave by wave, and stops at a wave that does not pass. Each shoot stores a receipt for
  * what its wave gave it, which tells a later command how far this one came. For the fleet's thread, and in its arena.
  */
-#ifndef TASKS_FLEET_WAVE_RUN_H
-#define TASKS_FLEET_WAVE_RUN_H
+#ifndef TASKS_FLEET_WAVES_WAVE_RUN_H
+#define TASKS_FLEET_WAVES_WAVE_RUN_H
 
-#include "tasks/fleet/survey.h"
+#include "tasks/fleet/waves/survey.h"
 
 typedef struct {
     const wave_size *sizes;

@@ -1,6 +1,6 @@
 /* Tells whether a shoot is unhealthy for the same causes as before. Pure; results belong to the arena. */
-#ifndef TASKS_FLEET_CAUSES_H
-#define TASKS_FLEET_CAUSES_H
+#ifndef TASKS_FLEET_WAVES_CAUSES_H
+#define TASKS_FLEET_WAVES_CAUSES_H
 
 #include "tasks/base/json.h"
 

@@ -1,10 +1,10 @@
 /* Finds out, by reading only, what a reconcile would change in each shoot of a fleet, which shoots hold that change
  * already, and how they are. For the fleet's thread; results belong to the fleet's arena. */
-#ifndef TASKS_FLEET_SURVEY_H
-#define TASKS_FLEET_SURVEY_H
+#ifndef TASKS_FLEET_WAVES_SURVEY_H
+#define TASKS_FLEET_WAVES_SURVEY_H
 
 #include "tasks/fleet/fleet.h"
-#include "tasks/fleet/waves.h"
+#include "tasks/fleet/waves/waves.h"
 
 typedef struct {
     const char *configuration; /* the ID of the one that it has after its run */

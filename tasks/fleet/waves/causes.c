@@ -1,4 +1,4 @@
-#include "tasks/fleet/causes.h"
+#include "tasks/fleet/waves/causes.h"
 
 #include "tasks/base/list.h"
 #include "tasks/base/text.h"

@@ -1,6 +1,6 @@
 /* Divides a fleet into waves, by what would change in each shoot. Pure; results belong to the arena. */
-#ifndef TASKS_FLEET_WAVES_H
-#define TASKS_FLEET_WAVES_H
+#ifndef TASKS_FLEET_WAVES_WAVES_H
+#define TASKS_FLEET_WAVES_WAVES_H
 
 #include "flow/error.h"
 #include "flow/time.h"

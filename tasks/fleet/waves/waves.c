@@ -1,4 +1,4 @@
-#include "tasks/fleet/waves.h"
+#include "tasks/fleet/waves/waves.h"
 
 #include "tasks/base/index.h"
 #include "tasks/base/text.h"
