@@ -2,6 +2,7 @@
 #include "tasks/operations/delete/delete.h"
 #include "cli/commands/reconcile.h"
 #include "cli/output/print.h"
+#include "tasks/fleet/collect.h"
 
 static cJSON *describe(const void *cli, shoot_session *session, flow_error *err)
 {

@@ -3,6 +3,7 @@
 #include "cli/arguments/signals.h"
 #include "cli/commands/fleet.h"
 #include "cli/output/print.h"
+#include "tasks/fleet/collect.h"
 
 #include <limits.h>
 #include <pwd.h>

@@ -10,6 +10,7 @@
 #include "cli/output/spool.h"
 #include "tasks/base/list.h"
 #include "tasks/base/text.h"
+#include "tasks/fleet/collect.h"
 #include "tasks/operations/guards/guards.h"
 #include "tasks/operations/reconcile/reconcile.h"
 

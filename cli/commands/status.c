@@ -4,6 +4,7 @@
 #include "cli/output/status_metrics.h"
 #include "cli/output/table.h"
 #include "tasks/base/text.h"
+#include "tasks/fleet/collect.h"
 
 #include <stdlib.h>
 #include <string.h>

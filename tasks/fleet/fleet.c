@@ -98,16 +98,33 @@ bool fleet_clean_up(const shoot_fleet *fleet, flow_error *err)
     return !fleet->contents_may_be_unused || addon_contents_clean_up(fleet_attempt(fleet), fleet->command.seed, err);
 }
 
-static bool visit_session(const fleet_loop *loop, const fleet_member *member, flow_arena *arena, flow_error *err)
+shoot_session *fleet_open(flow_arena *arena, const shoot_fleet *fleet, const shoot_operation *operation,
+    const fleet_member *member, flow_error *err)
+{
+    session_target target = {
+        member->id, member->manifest, .view = member->view, member->view ? fleet->seed_version : NULL};
+    return session_open(arena, &fleet->command, operation, target, err);
+}
+
+static bool is_settled_by_view(const fleet_loop *loop, fleet_member *member)
+{
+    flow_arena *arena = flow_arena_new();
+    bool settled = loop->visitor.settles(loop->fleet, &loop->visitor, member, arena, &(flow_error){0});
+    flow_arena_free(arena);
+    kube_view_release(member->view);
+    member->view = NULL;
+    return settled;
+}
+
+static bool visit_session(const fleet_loop *loop, fleet_member *member, flow_arena *arena, flow_error *err)
 {
     shoot_fleet *fleet = loop->fleet;
     const char *stopped = flow_cancel_reason(fleet->command.run.cancel);
     if (stopped)
         return flow_fail(err, FLOW_CANCELLED, "%s", stopped);
-    if (loop->visitor.settles && loop->visitor.settles(loop->visitor.precheck, member))
+    if (member->view && is_settled_by_view(loop, member))
         return true;
-    session_target target = {member->id, .manifest = member->manifest};
-    shoot_session *session = session_open(arena, &fleet->command, fleet->operation, target, err);
+    shoot_session *session = fleet_open(arena, fleet, fleet->operation, member, err);
     if (!session)
         return false;
     fleet_notices_gather(fleet->notices, session);
@@ -163,44 +180,15 @@ void fleet_each_of(shoot_fleet *fleet, fleet_member *const *members, size_t coun
         pthread_join(threads[--started], NULL);
 }
 
-void fleet_each(shoot_fleet *fleet, fleet_visitor visitor)
+fleet_member **fleet_list_members(const shoot_fleet *fleet)
 {
     fleet_member **members = FLOW_NEW(fleet->arena, fleet_member *, fleet->count);
     for (size_t i = 0; i < fleet->count; i++)
         members[i] = &fleet->members[i];
-    fleet_each_of(fleet, members, fleet->count, visitor);
+    return members;
 }
 
-typedef struct {
-    fleet_describe *describe;
-    const void *user;
-    pthread_mutex_t lock; /* guards the arena */
-    flow_arena *arena;
-    cJSON **results;
-} collection;
-
-static bool collect_one(void *user, const fleet_member *member, shoot_session *session, flow_error *err)
+void fleet_each(shoot_fleet *fleet, fleet_visitor visitor)
 {
-    collection *all = user;
-    const cJSON *description = all->describe(all->user, session, err);
-    if (!description)
-        return false;
-    pthread_mutex_lock(&all->lock);
-    all->results[member->index] = json_copy(all->arena, description);
-    pthread_mutex_unlock(&all->lock);
-    return true;
-}
-
-cJSON *fleet_collect(shoot_fleet *fleet, fleet_describe *describe, const void *user)
-{
-    collection all = {describe, user, PTHREAD_MUTEX_INITIALIZER, .arena = flow_arena_new()};
-    arena_adopt(fleet->arena, all.arena);
-    all.results = FLOW_NEW(all.arena, cJSON *, fleet->count + 1);
-    fleet_each(fleet, (fleet_visitor){.visit = collect_one, .user = &all});
-
-    cJSON *results = JSON_ARRAY(fleet->arena, NOTHING);
-    for (size_t i = 0; i < fleet->count; i++)
-        if (all.results[i])
-            json_append(fleet->arena, results, NULL, all.results[i]);
-    return results;
+    fleet_each_of(fleet, fleet_list_members(fleet), fleet->count, visitor);
 }

@@ -52,6 +52,7 @@ typedef struct {
     shoot_id id;
     const shoot_manifest *manifest; /* NULL for a stored shoot */
     const shoot_state *stored;      /* its outline (see shoot_listed), once fleet_members_load_stored has found one */
+    kube_view *view;                /* from views_prepare until its visit begins to read live; else NULL */
 
     const char *error; /* why it could not be read, opened or visited; NULL if all went well */
     flow_error_kind error_kind;
@@ -72,6 +73,7 @@ typedef struct {
     bool from_folder;
     cJSON *unread_folders; /* an array of the subfolders, and the links to folders, that were passed over */
     bool stored_loaded;
+    const char *seed_version;       /* the answer to /version, once views_prepare has asked */
     const fleet_member *unselected; /* those that the selection left out, sorted like the members */
     size_t unselected_count;
     cJSON *doubts; /* for each reason why the selection could not judge a shoot, an array of their labels */
@@ -84,9 +86,11 @@ typedef struct {
 /* For asking the seed about the fleet as a whole. */
 flow_attempt *fleet_attempt(const shoot_fleet *fleet);
 
-typedef struct fleet_precheck fleet_precheck;
+/* Opens a member's session, through its view if it has one. */
+shoot_session *fleet_open(flow_arena *arena, const shoot_fleet *fleet, const shoot_operation *operation,
+    const fleet_member *member, flow_error *err);
 
-typedef struct {
+typedef struct fleet_visitor {
     /* Works on one shoot. The session and its arena are freed afterwards, so copy what must last. */
     bool (*visit)(void *user, const fleet_member *member, shoot_session *session, flow_error *err);
     void *user;
@@ -100,16 +104,20 @@ typedef struct {
     const flow_graph *graph;
     void (*show_unchanged)(
         void *user, const fleet_member *member, shoot_session *session, const flow_event *events, size_t count);
-    /* Optional. If it returns true, the member needs no visit. */
-    bool (*settles)(const fleet_precheck *precheck, const fleet_member *member);
-    const fleet_precheck *precheck;
+    /* For the members that have a view: comes first, and reads through that. If it returns true, they need no visit.
+     * Its error is dropped, as the visit will meet the cause. The arena is freed afterwards. */
+    bool (*settles)(shoot_fleet *fleet, const struct fleet_visitor *visitor, const fleet_member *member,
+        flow_arena *arena, flow_error *err);
 } fleet_visitor;
 
 /* Opens a session for each member that has no error yet and visits it, on up to max_shoots threads at once. Failures
  * stay with their members. */
 void fleet_each(shoot_fleet *fleet, fleet_visitor visitor);
 
-/* The same for some of the fleet's members. */
+/* Pointers to all members, to be put in another order. */
+fleet_member **fleet_list_members(const shoot_fleet *fleet);
+
+/* As fleet_each, for some of the fleet's members. */
 void fleet_each_of(shoot_fleet *fleet, fleet_member *const *members, size_t count, fleet_visitor visitor);
 
 /* After the runs: removes the add-ons' files that no shoot uses any more, if a run may have left some. It reads every
@@ -117,11 +125,5 @@ void fleet_each_of(shoot_fleet *fleet, fleet_member *const *members, size_t coun
 bool fleet_clean_up(const shoot_fleet *fleet, flow_error *err);
 /* Notes whether this session's run may have left such files. */
 void fleet_note_contents(shoot_fleet *fleet, const shoot_session *session);
-
-/* Describes one shoot, in the session's arena. Called from several threads at once. */
-typedef cJSON *fleet_describe(const void *user, shoot_session *session, flow_error *err);
-
-/* An array of the descriptions, in the fleet's order. A member with an error has none. */
-cJSON *fleet_collect(shoot_fleet *fleet, fleet_describe *describe, const void *user);
 
 #endif

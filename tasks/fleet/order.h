@@ -1,5 +1,4 @@
-/* The order in which a fleet's shoots get their turn, so that broken ones starve no other, and the precheck that spares
- * most sleeping ones their Lease. */
+/* The order in which a fleet's shoots get their turn, so that broken ones starve no other. */
 #ifndef TASKS_FLEET_ORDER_H
 #define TASKS_FLEET_ORDER_H
 

@@ -39,6 +39,7 @@ static kube_client_options client_options(const shoot_session *session, const ch
 {
     return (kube_client_options){.home = home,
         .dry = operation_is_dry(session->operation),
+        .checks_waits = session->operation->effect == OPERATION_PRECHECKS,
         .fence = kube_lease_fence(session->lease),
         .view = session->target.view,
         .impatient = session->impatient,

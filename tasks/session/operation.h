@@ -10,10 +10,11 @@
 typedef struct shoot_operation shoot_operation;
 
 typedef enum {
-    OPERATION_READS,   /* it only looks at the stored shoot */
-    OPERATION_WRITES,  /* it holds the Lease, and stores the state before its graph runs */
-    OPERATION_PLANS,   /* its clients collect their writes instead of sending them */
-    OPERATION_RENDERS, /* likewise, over an empty cluster instead of the seed */
+    OPERATION_READS,     /* it only looks at the stored shoot */
+    OPERATION_WRITES,    /* it holds the Lease, and stores the state before its graph runs */
+    OPERATION_PLANS,     /* its clients collect their writes instead of sending them */
+    OPERATION_RENDERS,   /* likewise, over an empty cluster instead of the seed */
+    OPERATION_PRECHECKS, /* as a plan, but a wait fails unless its goal is met */
 } operation_effect;
 
 /* What of a command replaces what is stored. A manifest that is not taken only names the shoot. */
@@ -48,7 +49,7 @@ struct shoot_operation {
 
 static inline bool operation_is_dry(const shoot_operation *operation)
 {
-    return operation->effect == OPERATION_PLANS || operation->effect == OPERATION_RENDERS;
+    return operation->effect != OPERATION_READS && operation->effect != OPERATION_WRITES;
 }
 
 #endif

@@ -31,7 +31,7 @@ typedef struct {
     shoot_id id;
     const shoot_manifest *manifest; /* the one that the command gave, even if it only names the shoot; or NULL */
     kube_lease *lease;              /* if an earlier session still holds it; else NULL */
-    kube_view *view;                /* for a dry operation that reads from a snapshot of the seed; else NULL */
+    kube_view *view;                /* for an operation that only reads, from a snapshot of the seed; else NULL */
     const char *seed_version;       /* the answer to /version, if it is known; else NULL */
 } session_target;
 

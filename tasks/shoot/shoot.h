@@ -22,7 +22,10 @@ enum {
     TASK_UPKEEP = 1 << 7,         /* it applies no change that was asked for, so `plan` skips it without a word */
     TASK_ROUTINE = 1 << 8,        /* it recurs by the clock, so its changes alone earn a run no row in the history */
     TASK_DEPLOYS_ADDONS = 1 << 9, /* its failure speaks against a configuration only if that changes the add-ons */
+    TASK_PRECHECKED = 1 << 10,    /* it writes only through the run's clients, so a precheck can run it */
     TASK_ON_SHOOT = TASK_NEEDS_SHOOT | TASK_NEEDS_SEED | TASK_PLANNABLE,
+    /* Upkeep that usually finds nothing to do. A plan leaves it out, as it does not follow from the manifest. */
+    TASK_LOOKS_AFTER = TASK_NEEDS_SHOOT | TASK_NEEDS_SEED | TASK_UPKEEP | TASK_PRECHECKED,
 };
 
 /* Parts of flow_function.defaults. Most work is a few requests, and gets a minute for each try. */

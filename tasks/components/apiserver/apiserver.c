@@ -100,7 +100,7 @@ static const flow_function functions[] = {
     {"DeployKubeAPIServer", "Deploys kube-apiserver with its certificates, configuration and autoscalers.",
         apiserver_deploy, .tags = TASK_ON_SHOOT, .defaults = {BRIEF}},
     {"StartKubeAPIServerEarly", "Starts a stopped kube-apiserver beside etcd, and stops it again if etcd is slow.",
-        apiserver_start_early, .tags = TASK_NEEDS_SHOOT | TASK_NEEDS_SEED | TASK_UPKEEP, .defaults = {BRIEF}},
+        apiserver_start_early, .tags = TASK_LOOKS_AFTER, .defaults = {BRIEF}},
     {"ConfineKubeAPIServer", "Deploys a running kube-apiserver anew, with the tunnel or isolation that it still lacks.",
         apiserver_confine, .tags = TASK_ON_SHOOT, .defaults = {WITHIN_MINUTES(5)}},
     {"WaitUntilKubeAPIServerIsReady", "Waits until every API server is current and ready.", apiserver_wait_until_ready,

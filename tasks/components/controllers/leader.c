@@ -4,6 +4,8 @@
 #include "tasks/credentials/access.h"
 #include "tasks/workload/check.h"
 
+#include <stdlib.h>
+
 /* A new pod first lets its predecessor's Lease of 15 seconds run out. A leader renews every two. */
 #define ELECTION_TIME (25 * FLOW_SECOND)
 #define RENEWAL_TIME (4 * FLOW_SECOND)
@@ -141,6 +143,14 @@ bool leader_await(flow_attempt *at, const char *name, const char *role, flow_err
     if (!leads)
         flow_note(at, "warning: %s runs, but has not won its leader election; `flowrun status` says why", name);
     return true;
+}
+
+bool leader_is_writing(flow_attempt *at, const char *name, bool *writing, flow_error *err)
+{
+    const cJSON *lease = NULL;
+    bool read = read_held_lease(at, name, &lease, err);
+    *writing = llabs(kube_cluster_now(shoot_of(at)->seed_cluster) - renewal_of(lease)) < RENEWAL_TIME;
+    return read;
 }
 
 bool leader_check(flow_attempt *at, health_report *report, const char *name, const char *role, flow_error *err)

@@ -3,6 +3,7 @@
 #ifndef TASKS_FLEET_WAVES_SURVEY_H
 #define TASKS_FLEET_WAVES_SURVEY_H
 
+#include "tasks/fleet/collect.h"
 #include "tasks/fleet/fleet.h"
 #include "tasks/fleet/waves/waves.h"
 

@@ -4,6 +4,7 @@
 #include "tasks/kube/api/verbs.h"
 #include "tasks/kube/read/read.h"
 
+#define RECORD_KEY "record" /* in binaryData */
 #define WRITER_ANNOTATION "flowrun/writer"
 #define TIMEOUT (20 * FLOW_SECOND)
 #define TIMEOUT_WHEN_CANCELLED (700 * FLOW_MILLISECOND)
@@ -55,7 +56,7 @@ static bool load(cluster_store *s, kube_caller caller, flow_error *err)
         return flow_fail(err, FLOW_BUSY, "another run has written %s", kube_describe(caller.arena, s->ref));
     s->predecessor = text_copy(s->arena, writer);
     s->version = text_copy(s->arena, JSON_TEXT(live, "metadata", "resourceVersion"));
-    s->found = text_copy(s->arena, JSON_TEXT(live, "binaryData", KUBE_RECORD_KEY));
+    s->found = text_copy(s->arena, JSON_TEXT(live, "binaryData", RECORD_KEY));
     return true;
 }
 
@@ -65,7 +66,7 @@ static bool put(cluster_store *s, kube_caller caller, const char *encoded, flow_
     for (int conflicts = 0;; conflicts++) {
         const cJSON *object = KUBE_OBJECT(caller.arena, s->ref, OBJ("metadata", STR("resourceVersion", s->version)),
             LABELS(STR(KUBE_MANAGED_LABEL, KUBE_MANAGER)), ANNOTATIONS(STR(WRITER_ANNOTATION, s->writer)),
-            OBJ("binaryData", STR(KUBE_RECORD_KEY, encoded)));
+            OBJ("binaryData", STR(RECORD_KEY, encoded)));
         kube_reply reply;
         bool written = kube_put(caller, object, &reply, err);
         kube_note_change(s->client, s->ref.kind);

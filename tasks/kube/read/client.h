@@ -16,12 +16,14 @@ typedef struct {
     /* The cluster holds much that is not ours: those lists hold only what has KUBE_MANAGED, and serve cluster-scoped
      * kinds too. Other objects, and selectors without KUBE_MANAGED, cost a request each. */
     bool shared;
-    /* Collect writes, and read them back over the source. Without a view, waits end at once. */
+    /* Collect writes, and read them back over the source. Waits end at once. */
     bool dry;
+    /* For a dry client with a view: a wait fails if its goal is not met. */
+    bool checks_waits;
     /* Every write must pass it; see kube_lease_fence. */
     http_guard fence;
     /* The source, if it is of the client's cluster; or NULL. A snapshot may be old, so the client refuses to write to a
-     * cluster, and to wait for a goal that is not met. */
+     * cluster, and to watch it. */
     kube_view *view;
     /* Has the last word on each object that is applied, unless a user wrote it; or NULL. See kube_amended. */
     const cJSON *(*amend)(flow_attempt *at, const cJSON *object);

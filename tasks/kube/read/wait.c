@@ -209,7 +209,7 @@ bool kube_is_impatient(const flow_attempt *at, const kube_client *client)
 
 bool kube_wait(flow_attempt *at, kube_client *client, kube_ref ref, kube_goal goal, flow_error *err)
 {
-    if (client->options.dry && !client->options.view)
+    if (client->options.dry && !client->options.checks_waits)
         return true;
     const cJSON *objects = kube_list(at, client, client->saw_change ? kube_fresh(ref) : ref, err);
     if (!objects)

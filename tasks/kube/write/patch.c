@@ -102,15 +102,17 @@ bool kube_scale(flow_attempt *at, kube_client *client, kube_ref ref, int64_t rep
 static bool prepare_approval(flow_attempt *at, kube_client *client, kube_write *write, flow_error *err)
 {
     flow_arena *arena = flow_arena_of(at);
-    if (client->options.dry)
-        return true;
-    const char *path = kube_path(kube_caller_of(at, client), kube_ref_of(write->change), err);
-    if (!path)
-        return false;
     const cJSON *patch = JSON(arena,
         OBJ("metadata", STR("resourceVersion", JSON_TEXT(write->change, "metadata", "resourceVersion"))),
         OBJ("status", LIST("conditions",
                           ITEM(STR("type", "Approved"), STR("status", "True"), STR("reason", "ApprovedByFlowrun")))));
+    if (client->options.dry) {
+        kube_dry_write(client, write->change, patched, patch);
+        return true;
+    }
+    const char *path = kube_path(kube_caller_of(at, client), kube_ref_of(write->change), err);
+    if (!path)
+        return false;
     write->pinned = true;
     write->request =
         (kube_request){"PATCH", flow_format(arena, "%s/approval", path), patch, .content_type = KUBE_MERGE_PATCH};

@@ -77,10 +77,14 @@ const shoot_operation operation_reconcile = {"shoot.graph", OPERATION_WRITES, TA
         guard_shoot, backup_guard_creation, session_observe_facts, fall_back_if_waking, report_lost_namespace),
     .when_paused = &operation_due_backup, .conclude = conclude};
 
-const shoot_operation operation_plan = {"shoot.graph", OPERATION_PLANS, TAKES_MANIFEST_AND_SETTINGS,
-    .steps = STEPS(pause_heed, session_resolve, sleep_follow, allow_creation, backup_guard_settings, guard_shoot,
-        backup_guard_creation, session_observe_facts, report_lost_namespace),
-    .conclude = conclude};
+static operation_step *const planning[] = {pause_heed, session_resolve, sleep_follow, allow_creation,
+    backup_guard_settings, guard_shoot, backup_guard_creation, session_observe_facts, report_lost_namespace, NULL};
+
+const shoot_operation operation_plan = {
+    "shoot.graph", OPERATION_PLANS, TAKES_MANIFEST_AND_SETTINGS, .steps = planning, .conclude = conclude};
+
+const shoot_operation operation_precheck = {"shoot.graph", OPERATION_PRECHECKS, TAKES_MANIFEST_AND_SETTINGS,
+    RECORD_MAIN, .steps = planning, .conclude = conclude};
 
 const shoot_operation operation_render = {"shoot.graph", OPERATION_RENDERS, TAKES_MANIFEST_AND_SETTINGS,
     .steps = STEPS(session_resolve, sleep_follow, allow_creation, backup_guard_settings, guard_continuity,
@@ -104,7 +108,14 @@ static bool is_production(const shoot *s)
     return text_equal(s->spec->purpose, "production");
 }
 
+static bool is_precheck(const shoot *s)
+{
+    return s->session && s->session->operation->effect == OPERATION_PRECHECKS;
+}
+
 static const component_fact facts[] = {
+    {"is-precheck", "The run is a fleet's check without the lock, in which a write or a wait calls for a real run.",
+        .holds = is_precheck},
     {"created", "The run reconciles a new shoot, and no reconcile of it has succeeded in full yet.",
         .holds = is_created},
     {"production", "The Shoot's spec.purpose is production.", .holds = is_production},

@@ -1,11 +1,11 @@
-/* Brings a shoot to its manifest: for real, as a plan against the seed, or rendered with no seed. */
+/* Brings a shoot to its manifest: for real, as a plan or a precheck against the seed, or rendered with no seed. */
 #ifndef TASKS_OPERATIONS_RECONCILE_RECONCILE_H
 #define TASKS_OPERATIONS_RECONCILE_RECONCILE_H
 
 #include "tasks/session/session.h"
 #include "tasks/shoot/component.h"
 
-extern const shoot_operation operation_reconcile, operation_plan, operation_render;
+extern const shoot_operation operation_reconcile, operation_plan, operation_precheck, operation_render;
 
 /* The facts that users' graphs ask for. */
 extern const component reconcile_procedure;

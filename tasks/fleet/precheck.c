@@ -1,0 +1,117 @@
+#include "tasks/fleet/precheck.h"
+
+#include "tasks/base/arena.h"
+#include "tasks/base/text.h"
+#include "tasks/components/controllers/leader.h"
+#include "tasks/credentials/access.h"
+#include "tasks/fleet/views.h"
+#include "tasks/operations/changes/changes.h"
+#include "tasks/operations/reconcile/reconcile.h"
+#include "tasks/shoot/names.h"
+
+#include <stdlib.h>
+
+/* An awake shoot has a real run this often, which looks after etcd's space. */
+#define UPKEEP_PERIOD FLOW_HOUR
+#define COLLECTED_LATELY (3 * FLOW_MINUTE) /* a collection runs every minute */
+#define ANSWER_TIME (2 * FLOW_SECOND)
+
+static bool is_at_rest(shoot_session *session, flow_record *record, flow_error *err)
+{
+    flow_attempt *at = session_attempt(session, session_setup_timeout(session->command));
+    cJSON *lease = NULL;
+    return !session->state.pause.by && !session->state.created && !json_first(session->history->failures) &&
+           !session->history->refusal && flow_record_read(session->arena, session->run.store, record, err) &&
+           text_equal(record->state, "succeeded") &&
+           kube_get(
+               at, session->store.seed, KUBE_REF(KUBE_LEASE, SHOOT_STATE_NAMESPACE, session->shoot.ns), &lease, err) &&
+           !*text_or(JSON_TEXT(lease, "spec", "holderIdentity"), "");
+}
+
+static bool can_be_prechecked(const flow_graph *graph, uint64_t facts)
+{
+    for (size_t i = 0; i < flow_graph_size(graph); i++)
+        if (!(flow_graph_task(graph, i).function->tags & (TASK_PLANNABLE | TASK_PRECHECKED)) &&
+            flow_graph_applies(graph, i, facts))
+            return false;
+    return true;
+}
+
+static bool is_within(flow_time span, flow_time time, const shoot_session *session)
+{
+    return llabs(session_now(session) - time) < span;
+}
+
+/* Asking etcd itself would take two more TLS handshakes for each member. One that is full, or lacks its quorum, shows
+ * in the leader's Lease. */
+static bool upkeep_can_wait(shoot_session *session, const flow_record *record, flow_error *err)
+{
+    flow_attempt *at = session_attempt(session, ANSWER_TIME);
+    flow_time stored_until = 0;
+    bool etcd_takes_writes = false;
+    if (!is_within(UPKEEP_PERIOD, record->ended, session) || session->notes.etcd_growing ||
+        session->notes.former_address)
+        return false;
+    if (session->shoot.settings->backup.changes &&
+        !(changes_stored_until(at, &stored_until, err) && is_within(COLLECTED_LATELY, stored_until, session)))
+        return false;
+    return leader_is_writing(at, CONTROLLER_MANAGER, &etcd_takes_writes, err) && etcd_takes_writes;
+}
+
+typedef struct {
+    flow_cancel *cancel;
+    flow_buffer events;
+} event_log;
+
+static void keep_event(void *user, const flow_event *event)
+{
+    event_log *log = user;
+    flow_event kept = *event;
+    kept.message = event->message ? flow_format(log->events.arena, "%s", event->message) : NULL;
+    flow_append(&log->events, &kept, sizeof kept);
+    if (event->kind == FLOW_EVENT_CHANGED || event->state == FLOW_STATE_FAILED || event->state == FLOW_STATE_RETRYING)
+        flow_cancel_fire(log->cancel, "the shoot needs a run under its Lease");
+}
+
+static bool needs_the_cluster(const shoot_session *session)
+{
+    const shoot *s = &session->shoot;
+    const kube_client *clients[] = {session->store.seed, s->seed, s->garden, shoot_access_client(s->access)};
+    for (size_t i = 0; i < sizeof clients / sizeof(const kube_client *); i++)
+        if (clients[i] && kube_has_written(clients[i]))
+            return true;
+    return kube_view_has_refused(session->target.view);
+}
+
+static bool finds_nothing_to_do(
+    shoot_fleet *fleet, const fleet_visitor *visitor, const fleet_member *member, flow_arena *arena, flow_error *err)
+{
+    flow_record record;
+    shoot_session *session = fleet_open(arena, fleet, &operation_precheck, member, err);
+    if (!session || session->skipped || !is_at_rest(session, &record, err) ||
+        !can_be_prechecked(visitor->graph, session->run.facts) || !session_store(session, err) ||
+        needs_the_cluster(session) || !(session->shoot.hibernated || upkeep_can_wait(session, &record, err)))
+        return false;
+
+    event_log log = {session->run.cancel, {.arena = arena_adopt(arena, flow_arena_new())}};
+    session->run.store = NULL;
+    session->run.skip_unless = 0;
+    session->run.observe = keep_event;
+    session->run.observer = &log;
+    session->run.parallel = 1; /* no task waits */
+    if (!session_conclude(session, session_run(session, visitor->graph, err), err) || needs_the_cluster(session))
+        return false;
+    visitor->show_unchanged(
+        visitor->user, member, session, (const void *)log.events.text, log.events.size / sizeof(flow_event));
+    fleet_note_contents(fleet, session);
+    fleet_notices_gather(fleet->notices, session);
+    return true;
+}
+
+void precheck_prepare(shoot_fleet *fleet, fleet_member **members, size_t count, fleet_visitor *visitor)
+{
+    if (!visitor->graph || fleet->operation != &operation_reconcile || fleet->command.state_dir)
+        return;
+    views_prepare(fleet, members, count, VIEWS_OF_ALL);
+    visitor->settles = finds_nothing_to_do;
+}
