@@ -2,27 +2,21 @@
 
 #include "tasks/base/arena.h"
 #include "tasks/base/text.h"
-#include "tasks/components/controllers/leader.h"
 #include "tasks/credentials/access.h"
 #include "tasks/fleet/views.h"
 #include "tasks/operations/changes/changes.h"
 #include "tasks/operations/reconcile/reconcile.h"
-#include "tasks/shoot/names.h"
 
-#include <stdlib.h>
-
-/* An awake shoot has a real run this often, which looks after etcd's space. */
-#define UPKEEP_PERIOD FLOW_HOUR
 #define COLLECTED_LATELY (3 * FLOW_MINUTE) /* a collection runs every minute */
-#define ANSWER_TIME (2 * FLOW_SECOND)
 
-static bool is_at_rest(shoot_session *session, flow_record *record, flow_error *err)
+static bool is_at_rest(shoot_session *session, flow_error *err)
 {
+    flow_record record;
     flow_attempt *at = session_attempt(session, session_setup_timeout(session->command));
     cJSON *lease = NULL;
     return !session->state.pause.by && !session->state.created && !json_first(session->history->failures) &&
-           !session->history->refusal && flow_record_read(session->arena, session->run.store, record, err) &&
-           text_equal(record->state, "succeeded") &&
+           !session->history->refusal && flow_record_read(session->arena, session->run.store, &record, err) &&
+           text_equal(record.state, "succeeded") &&
            kube_get(
                at, session->store.seed, KUBE_REF(KUBE_LEASE, SHOOT_STATE_NAMESPACE, session->shoot.ns), &lease, err) &&
            !*text_or(JSON_TEXT(lease, "spec", "holderIdentity"), "");
@@ -37,25 +31,14 @@ static bool can_be_prechecked(const flow_graph *graph, uint64_t facts)
     return true;
 }
 
-static bool is_within(flow_time span, flow_time time, const shoot_session *session)
+/* What the graph leaves out of a precheck must be able to wait. Listening for Nodes after a move takes seconds. */
+static bool upkeep_can_wait(shoot_session *session, flow_error *err)
 {
-    return llabs(session_now(session) - time) < span;
-}
-
-/* Asking etcd itself would take two more TLS handshakes for each member. One that is full, or lacks its quorum, shows
- * in the leader's Lease. */
-static bool upkeep_can_wait(shoot_session *session, const flow_record *record, flow_error *err)
-{
-    flow_attempt *at = session_attempt(session, ANSWER_TIME);
+    flow_attempt *at = session_attempt(session, session_setup_timeout(session->command));
     flow_time stored_until = 0;
-    bool etcd_takes_writes = false;
-    if (!is_within(UPKEEP_PERIOD, record->ended, session) || session->notes.etcd_growing ||
-        session->notes.former_address)
-        return false;
-    if (session->shoot.settings->backup.changes &&
-        !(changes_stored_until(at, &stored_until, err) && is_within(COLLECTED_LATELY, stored_until, session)))
-        return false;
-    return leader_is_writing(at, CONTROLLER_MANAGER, &etcd_takes_writes, err) && etcd_takes_writes;
+    return !session->notes.etcd_growing && !session->notes.former_address &&
+           (!session->shoot.settings->backup.changes || (changes_stored_until(at, &stored_until, err) &&
+                                                            session_now(session) - stored_until < COLLECTED_LATELY));
 }
 
 typedef struct {
@@ -86,11 +69,10 @@ static bool needs_the_cluster(const shoot_session *session)
 static bool finds_nothing_to_do(
     shoot_fleet *fleet, const fleet_visitor *visitor, const fleet_member *member, flow_arena *arena, flow_error *err)
 {
-    flow_record record;
     shoot_session *session = fleet_open(arena, fleet, &operation_precheck, member, err);
-    if (!session || session->skipped || !is_at_rest(session, &record, err) ||
+    if (!session || session->skipped || !is_at_rest(session, err) ||
         !can_be_prechecked(visitor->graph, session->run.facts) || !session_store(session, err) ||
-        needs_the_cluster(session) || !(session->shoot.hibernated || upkeep_can_wait(session, &record, err)))
+        needs_the_cluster(session) || !(session->shoot.hibernated || upkeep_can_wait(session, err)))
         return false;
 
     event_log log = {session->run.cancel, {.arena = arena_adopt(arena, flow_arena_new())}};

@@ -32,6 +32,7 @@ static const note_row rows[] = {
     {"flowrun/etcd-members", NOTE(etcd_members), AS_COUNT, SAVED_ONLY},
     {"flowrun/etcd-growing", NOTE(etcd_growing), AS_FLAG, WITH_THE_KEYS},
     {"flowrun/etcd-empty", NOTE(etcd_empty), AS_FLAG, NOT_SAVED},
+    {"flowrun/etcd-had-room", NOTE(etcd_had_room), AS_TIME, NOT_SAVED},
     {"flowrun/etcd-image", NOTE(etcd_image), AS_TEXT, SAVED_ONLY},
     {"flowrun/etcd-version", NOTE(etcd_version), AS_TEXT, SAVED_ONLY},
     {"flowrun/etcd-reports", NOTE(etcd_reports), AS_TEXT, SAVED_ONLY},

@@ -21,6 +21,7 @@ typedef struct {
     int64_t etcd_members;
     bool etcd_growing;        /* not all of those members have joined yet */
     bool etcd_empty;          /* etcd had lost its data when it was stopped */
+    flow_time etcd_had_room;  /* when every member was seen far below its quota */
     const char *etcd_image;   /* the whole reference of the last that ran */
     const char *etcd_version; /* of that image, if it is known */
     const char *etcd_reports; /* a comma list of IMAGE=VERSION, for images whose name does not settle their version */

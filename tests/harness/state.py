@@ -40,7 +40,7 @@ def _essence(item: Object) -> Object:
     item = _with_references_by_name(item)
     metadata = item["metadata"]
     # These count changes, or tell a key that was once rotated in from the first one, or a restore from its repetition.
-    telling = r"(deployment|deprecated\.daemonset)\.|flowrun/(rotation-phase|populated|changes-replayed)"
+    telling = r"(deployment|deprecated\.daemonset)\.|flowrun/(rotation-phase|populated|changes-replayed|etcd-had-room)"
     annotations = {key: value for key, value in metadata.get("annotations", {}).items() if not re.match(telling, key)}
     essence: Object = {**item, "metadata": {"labels": metadata.get("labels"), "annotations": annotations}}
     essence.pop("status", None)

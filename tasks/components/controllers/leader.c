@@ -145,12 +145,11 @@ bool leader_await(flow_attempt *at, const char *name, const char *role, flow_err
     return true;
 }
 
-bool leader_is_writing(flow_attempt *at, const char *name, bool *writing, flow_error *err)
+bool leader_is_writing(flow_attempt *at, const char *name)
 {
     const cJSON *lease = NULL;
-    bool read = read_held_lease(at, name, &lease, err);
-    *writing = llabs(kube_cluster_now(shoot_of(at)->seed_cluster) - renewal_of(lease)) < RENEWAL_TIME;
-    return read;
+    return read_held_lease(at, name, &lease, &(flow_error){0}) &&
+           llabs(kube_cluster_now(shoot_of(at)->seed_cluster) - renewal_of(lease)) < RENEWAL_TIME;
 }
 
 bool leader_check(flow_attempt *at, health_report *report, const char *name, const char *role, flow_error *err)

@@ -9,8 +9,8 @@
  * pod that has only just started, for at most 25 seconds. */
 bool leader_check(flow_attempt *at, health_report *report, const char *name, const char *role, flow_error *err);
 
-/* Whether the Lease was renewed a moment ago, which also shows that etcd takes writes. */
-bool leader_is_writing(flow_attempt *at, const char *name, bool *writing, flow_error *err);
+/* Whether the Lease shows a renewal of a moment ago, which also shows that etcd takes writes. */
+bool leader_is_writing(flow_attempt *at, const char *name);
 
 /* Whether the holder of the Lease, which may be NULL, can be one of these pods. A holder's own clock gives both its
  * start and the time at which it took the Lease. */

@@ -201,7 +201,7 @@ static const flow_function functions[] = {
     {"ReplaceStuckEtcdPods", "Deletes broken etcd pods of an old revision, which can hold up a rollout.",
         etcd_replace_stuck_pods, .rerun = true, .tags = TASK_ON_SHOOT, .defaults = {BRIEF, DISTURBS_ETCD}},
     {"ReclaimEtcdSpace", "Defragments etcd where that pays, and cures a NOSPACE alarm.", etcd_reclaim_space,
-        .rerun = true, .tags = IN_ETCD, .defaults = {WITHIN_MINUTES(15), DISTURBS_ETCD}},
+        .rerun = true, .tags = TASK_LOOKS_AFTER, .defaults = {WITHIN_MINUTES(15), DISTURBS_ETCD}},
     {"RemoveLostEtcdMembers", "Removes from etcd each member whose volume is empty.", etcd_remove_lost_members,
         .rerun = true, .tags = IN_ETCD, .defaults = {WITHIN_MINUTES(5), DISTURBS_ETCD}},
     {"AddEtcdMembers", "Adds each missing etcd member as a learner, and promotes it.", etcd_add_members, .rerun = true,

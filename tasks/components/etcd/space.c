@@ -7,6 +7,7 @@
 #include "tasks/base/text.h"
 #include "tasks/components/etcd/objects.h"
 #include "tasks/components/etcd/pods.h"
+#include "tasks/components/etcd/respite.h"
 #include "tasks/components/etcd/volumes.h"
 #include "tasks/shoot/notes.h"
 
@@ -149,12 +150,17 @@ bool etcd_reclaim_space(flow_attempt *at, flow_error *err)
 {
     flow_arena *arena = flow_arena_of(at);
     etcd_statuses members;
+    if (etcd_has_respite(at))
+        return true;
+    if (kube_is_dry(shoot_of(at)->seed))
+        return flow_fail(err, FLOW_PERMANENT, "only a real run can ask etcd");
     if (!etcd_read_statuses(at, &members, err))
         return etcd_warn_and_skip(at, "the check of etcd's space", err);
     if (!cure_if_full(at, &members, err))
         return false;
     if (!defragment_where_it_pays(at, &members, err))
         return etcd_warn_and_skip(at, "defragmenting etcd", err);
+    etcd_note_room(at, &members);
 
     const etcd_voter *m = members.voters;
     if (members.count && m->status.size_in_use >= etcd_percent_of(m->quota, ETCD_TIGHT_PERCENT))

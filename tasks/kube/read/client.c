@@ -42,6 +42,11 @@ bool kube_is_dry(const kube_client *client)
     return client->options.dry;
 }
 
+bool kube_saw_change(const kube_client *client)
+{
+    return client->saw_change;
+}
+
 kube_caller kube_caller_of(flow_attempt *at, const kube_client *client)
 {
     return (kube_caller){at, flow_arena_of(at), client->cluster, client->options.fence};

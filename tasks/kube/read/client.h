@@ -64,6 +64,8 @@ kube_client *kube_client_new(flow_arena *arena, kube_cluster *cluster, kube_clie
 http_guard kube_client_fence(const kube_client *client);
 
 bool kube_is_dry(const kube_client *client);
+/* Whether it has sent a write, or has had to wait. */
+bool kube_saw_change(const kube_client *client);
 
 /* Whether a dry client has collected any write, also one that changes only bookkeeping. */
 bool kube_has_written(const kube_client *client);
