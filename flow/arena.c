@@ -2,6 +2,7 @@
 
 #include "flow/memory.h"
 
+#include <pthread.h>
 #include <sodium.h>
 #include <stdalign.h>
 #include <stdio.h>
@@ -16,7 +17,7 @@ enum { BLOCK_SIZE = 0 };
 #else
 enum { BLOCK_SIZE = 16 * 1024 };
 #endif
-enum { MANY_PAGES = 256 * 1024 };
+enum { MANY_PAGES = 256 * 1024, MOST_SPARES = 128 };
 
 typedef struct block {
     struct block *next;
@@ -35,6 +36,41 @@ struct flow_arena {
     deferred *deferred;
 };
 
+/* Most arenas live for one task and use part of one block. A block that was wiped is as good as a new one, which would
+ * have to be cleared whole. */
+static struct {
+    pthread_mutex_t lock;
+    block *first;
+    size_t count;
+} spares = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static block *new_block(size_t capacity)
+{
+    pthread_mutex_lock(&spares.lock);
+    block *spare = capacity == BLOCK_SIZE ? spares.first : NULL;
+    if (spare) {
+        spares.first = spare->next;
+        spares.count--;
+    }
+    pthread_mutex_unlock(&spares.lock);
+    return spare ? spare : flow_or_abort(capacity < SIZE_MAX / 2 ? calloc(1, sizeof(block) + capacity) : NULL);
+}
+
+static void free_block(block *used)
+{
+    sodium_memzero(used->bytes, used->used);
+    pthread_mutex_lock(&spares.lock);
+    bool kept = BLOCK_SIZE && used->capacity == BLOCK_SIZE && spares.count < MOST_SPARES;
+    if (kept) {
+        used->next = spares.first;
+        spares.first = used;
+        spares.count++;
+    }
+    pthread_mutex_unlock(&spares.lock);
+    if (!kept)
+        free(used);
+}
+
 flow_arena *flow_arena_new(void)
 {
     return flow_or_abort(calloc(1, sizeof(flow_arena)));
@@ -52,8 +88,7 @@ void flow_arena_free(flow_arena *arena)
     while (arena->blocks) {
         block *first = arena->blocks;
         arena->blocks = first->next;
-        sodium_memzero(first->bytes, first->used);
-        free(first);
+        free_block(first);
     }
     free(arena);
 }
@@ -70,7 +105,7 @@ static void *take_from_new_block(flow_arena *arena, size_t size)
 {
     bool large = size > BLOCK_SIZE / 4;
     size_t capacity = large ? size : BLOCK_SIZE;
-    block *fresh = flow_or_abort(capacity < SIZE_MAX / 2 ? calloc(1, sizeof(block) + capacity) : NULL);
+    block *fresh = new_block(capacity);
     block **place = large && arena->blocks ? &arena->blocks->next : &arena->blocks;
     fresh->next = *place;
     fresh->used = size;

@@ -45,7 +45,7 @@ static cJSON *new_integer(flow_arena *arena, int64_t value)
 void json_append(flow_arena *arena, cJSON *parent, const char *key, cJSON *node)
 {
     node->string = text_copy(arena, key);
-    cJSON_AddItemToArray(parent, node);
+    json_link(parent, node);
 }
 
 cJSON *json_alias(flow_arena *arena, const cJSON *node)
@@ -60,7 +60,7 @@ void json_borrow(flow_arena *arena, cJSON *parent, const cJSON *node)
 {
     cJSON *alias = json_alias(arena, node);
     alias->string = parent->type == cJSON_Object ? node->string : NULL;
-    cJSON_AddItemToArray(parent, alias);
+    json_link(parent, alias);
 }
 
 cJSON *json_member(const cJSON *object, const char *key)

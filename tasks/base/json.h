@@ -73,6 +73,20 @@ cJSON *json_copy(flow_arena *arena, const cJSON *node);
 /* For building large trees: moves `node`, which has no parent, to the end of `parent`. Does not look for an earlier
  * member of that key, which is NULL in an array. */
 void json_append(flow_arena *arena, cJSON *parent, const char *key, cJSON *node);
+/* The same for a node that has its key already. It is cJSON_AddItemToArray, which is too hot for a call into a library.
+ */
+static inline void json_link(cJSON *parent, cJSON *node)
+{
+    cJSON *first = parent->child;
+    if (first) {
+        node->prev = first->prev;
+        first->prev->next = node;
+        first->prev = node;
+    } else {
+        parent->child = node->prev = node;
+        node->next = NULL;
+    }
+}
 /* A node without a parent that shares what is inside `node`. Neither may be changed later. */
 cJSON *json_alias(flow_arena *arena, const cJSON *node);
 /* Appends such an alias, under the key that `node` has. */

@@ -14,10 +14,10 @@ bool shoot_version_that_ran(flow_attempt *at, const char **ran, flow_error *err)
 {
     const shoot *s = shoot_of(at);
     shoot_notes notes;
-    cJSON *api_server = NULL;
-    if (!shoot_notes_read(at, &notes, err) || !kube_get(at, s->seed, apiserver_ref(s), &api_server, err))
+    const cJSON *api_server = shoot_notes_read(at, &notes, err) ? kube_look(at, s->seed, apiserver_ref(s), err) : NULL;
+    if (!api_server)
         return false;
-    *ran = notes_version_that_ran(flow_arena_of(at), &notes, api_server);
+    *ran = notes_version_that_ran(flow_arena_of(at), &notes, json_first(api_server));
     return true;
 }
 

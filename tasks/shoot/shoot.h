@@ -91,10 +91,10 @@ static inline kube_ref apiserver_service_ref(const shoot *s)
     return KUBE_REF(KUBE_SERVICE, s->ns, API_SERVER);
 }
 
-/* An array of all Secrets in the control plane's namespace. */
-static inline cJSON *shoot_secrets(flow_attempt *at, flow_error *err)
+/* An array of all Secrets in the control plane's namespace; see kube_look. */
+static inline const cJSON *shoot_secrets(flow_attempt *at, flow_error *err)
 {
-    return kube_list(at, shoot_of(at)->seed, KUBE_ALL(KUBE_SECRET, shoot_of(at)->ns, NULL), err);
+    return kube_look(at, shoot_of(at)->seed, KUBE_ALL(KUBE_SECRET, shoot_of(at)->ns, NULL), err);
 }
 
 /* Whether an optional part is or ever was on, and so may have objects in a cluster. */

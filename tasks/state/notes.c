@@ -86,10 +86,9 @@ shoot_notes notes_of(const cJSON *namespace)
 
 bool notes_read(flow_attempt *at, kube_client *seed, const char *namespace, shoot_notes *notes, flow_error *err)
 {
-    cJSON *live = NULL;
-    bool read = kube_get(at, seed, KUBE_REF(KUBE_NAMESPACE, NULL, namespace), &live, err);
-    *notes = notes_of(live);
-    return read;
+    const cJSON *found = kube_look(at, seed, KUBE_REF(KUBE_NAMESPACE, NULL, namespace), err);
+    *notes = notes_of(json_first(found));
+    return found != NULL;
 }
 
 bool notes_check_owner(const shoot_notes *notes, const char *namespace, const char *owner, flow_error *err)
@@ -161,7 +160,7 @@ cJSON *notes_for_restore(flow_arena *arena, const shoot_notes *saved, bool rebui
 const char *notes_serving_version(flow_arena *arena, const cJSON *api_server)
 {
     bool serving = JSON_INTEGER(api_server, "spec", "replicas") > 0 &&
-                   !kube_rolled_out(arena, JSON_ARRAY(arena, ELEMENT(api_server)), NULL);
+                   !kube_rolled_out(arena, kube_as_array(arena, api_server), NULL);
     return serving ? kube_annotation(api_server, NOTES_VERSION_ANNOTATION) : NULL;
 }
 

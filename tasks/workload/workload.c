@@ -59,8 +59,11 @@ void workload_mount(workload_files *files, const char *volume, const cJSON *obje
     add_volume(files, volume, text_equal(JSON_TEXT(object, "kind"), "Secret") ? secret : config_map, folder, true);
 
     JSON_EACH (value, JSON_AT(object, "data")) {
-        if (!key || text_equal(key, value->string))
-            flow_appendf(&files->contents, "%s\n", text_or(json_text(value), ""));
+        const char *text = text_or(json_text(value), "");
+        if (key && !text_equal(key, value->string))
+            continue;
+        flow_append(&files->contents, text, strlen(text));
+        flow_append(&files->contents, "\n", 1);
     }
 }
 
@@ -174,8 +177,9 @@ cJSON *workload_disruption_budget(flow_arena *arena, const shoot *s, const char 
 bool workload_begin_stop(flow_attempt *at, kube_ref workload, flow_error *err)
 {
     kube_client *seed = shoot_of(at)->seed;
-    cJSON *live = NULL;
-    return kube_get(at, seed, workload, &live, err) && (!live || kube_scale(at, seed, workload, 0, err));
+    const cJSON *found = kube_look(at, seed, workload, err);
+    return found &&
+           (JSON_INTEGER(json_first(found), "spec", "replicas") == 0 || kube_scale(at, seed, workload, 0, err));
 }
 
 bool workload_stop(flow_attempt *at, kube_ref workload, const char *role, flow_error *err)

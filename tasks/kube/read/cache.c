@@ -7,6 +7,7 @@
 #include "tasks/kube/api/verbs.h"
 #include "tasks/kube/object/object.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #define TRUSTED_FOR FLOW_SECOND
@@ -14,11 +15,12 @@
 /* The replies to one kube_cache_fill, which last as long as any entry that points into them. */
 typedef struct {
     flow_arena *arena;
-    size_t users;
+    atomic_size_t users;
 } shared_replies;
 
 typedef struct cache_entry {
-    flow_arena *arena; /* while loading, the loader's */
+    flow_arena *arena;   /* while loading, the loader's */
+    atomic_size_t users; /* the cache, and each arena that has borrowed its objects */
     const char *key, *kind;
     const cJSON *objects;
     bool loading;
@@ -45,6 +47,13 @@ struct kube_cache {
     flow_arena *arena;
 };
 
+static void leave_entry(void *pointer)
+{
+    cache_entry *entry = pointer;
+    if (--entry->users == 0)
+        flow_arena_free(entry->arena);
+}
+
 static void drop_expired(kube_cache *cache)
 {
     flow_time now = flow_now(), last_command = process_last_end();
@@ -57,7 +66,7 @@ static void drop_expired(kube_cache *cache)
             continue;
         }
         *place = entry->next;
-        flow_arena_free(entry->arena);
+        leave_entry(entry);
     }
 }
 
@@ -122,6 +131,7 @@ static cache_entry *begin_loading(kube_cache *cache, kube_ref source)
     flow_arena *arena = flow_arena_new();
     cache_entry *entry = FLOW_NEW(arena, cache_entry, 1);
     *entry = (cache_entry){.arena = arena,
+        .users = 1,
         .key = key_of(arena, source),
         .kind = flow_format(arena, "%s", source.kind),
         .loading = true,
@@ -238,17 +248,27 @@ static cJSON *copy_content(flow_arena *arena, const cJSON *map, bool is_metadata
     return copy;
 }
 
+static cJSON *in_detail(flow_arena *arena, const cJSON *object, kube_detail detail)
+{
+    if (detail == KUBE_BORROWED)
+        return json_alias(arena, object);
+    return detail == KUBE_CONTENT ? copy_content(arena, object, false) : json_copy(arena, object);
+}
+
 static cJSON *read_entry(
     flow_attempt *at, kube_cache *cache, kube_ref ref, bool at_home, kube_detail detail, flow_error *err)
 {
     flow_arena *arena = flow_arena_of(at);
     pthread_mutex_lock(&cache->lock);
-    const cache_entry *entry = find_or_load(at, cache, ref, at_home, err);
+    cache_entry *entry = find_or_load(at, cache, ref, at_home, err);
     cJSON *objects = entry ? JSON_ARRAY(arena, NOTHING) : NULL;
     JSON_EACH (object, entry ? entry->objects : NULL)
         if (!at_home || kube_names(ref, object))
-            json_append(arena, objects, NULL,
-                detail == KUBE_CONTENT ? copy_content(arena, object, false) : json_copy(arena, object));
+            json_append(arena, objects, NULL, in_detail(arena, object, detail));
+    if (entry && detail == KUBE_BORROWED) {
+        entry->users++;
+        flow_defer(arena, leave_entry, entry);
+    }
     pthread_mutex_unlock(&cache->lock);
     return objects;
 }
@@ -262,7 +282,6 @@ cJSON *kube_cache_read(
     return may_be_foreign ? read_entry(at, cache, ref, false, detail, err) : objects;
 }
 
-/* Called with the lock held. */
 static void leave_replies(void *pointer)
 {
     shared_replies *replies = pointer;

@@ -10,8 +10,11 @@
 typedef struct kube_cache kube_cache;
 kube_cache *kube_cache_new(flow_arena *arena, kube_cluster *cluster, const char *home, bool shared);
 
-/* managedFields are half of an object, and only a write needs them. */
-typedef enum { KUBE_CONTENT, KUBE_WITH_MANAGERS } kube_detail;
+typedef enum {
+    KUBE_CONTENT,       /* a copy without managedFields, which are half of an object, and which only a write needs */
+    KUBE_WITH_MANAGERS, /* a whole copy */
+    KUBE_BORROWED,      /* no copy, so nothing in it may be changed */
+} kube_detail;
 
 /* The array of what `ref` names, which is of a kind that the cluster serves. */
 cJSON *kube_cache_read(

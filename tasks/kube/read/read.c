@@ -69,6 +69,11 @@ cJSON *kube_list(flow_attempt *at, kube_client *client, kube_ref ref, flow_error
     return read_all(at, client, ref, KUBE_CONTENT, err);
 }
 
+const cJSON *kube_look(flow_attempt *at, kube_client *client, kube_ref ref, flow_error *err)
+{
+    return read_all(at, client, ref, KUBE_BORROWED, err);
+}
+
 bool kube_get(flow_attempt *at, kube_client *client, kube_ref ref, cJSON **object, flow_error *err)
 {
     return read_one(at, client, ref, KUBE_CONTENT, object, err);

@@ -24,6 +24,8 @@ bool kube_suit_cache(const cJSON *objects);
 bool kube_get(flow_attempt *at, kube_client *client, kube_ref ref, cJSON **object, flow_error *err);
 /* A complete array, never a partial one; empty if the kind does not exist. Items have apiVersion and kind. */
 cJSON *kube_list(flow_attempt *at, kube_client *client, kube_ref ref, flow_error *err);
+/* kube_list without the copy, for what every task reads. Nothing in it may be changed, and it has managedFields. */
+const cJSON *kube_look(flow_attempt *at, kube_client *client, kube_ref ref, flow_error *err);
 
 typedef bool kube_page_visitor(flow_attempt *at, void *user, const cJSON *page, flow_error *err);
 /* kube_list a page at a time and always fresh, for lists too long to hold. Each page is freed after its objects were

@@ -235,15 +235,14 @@ static listing *listing_of(flow_arena *scratch, kube_snapshot *snapshot, kube_re
 }
 
 /* The caller may change the nodes, so those are copied. Their texts, which are most of an object, stay on the page. */
-static void add_copy(flow_arena *arena, cJSON *parent, const cJSON *node, const cJSON *left_out)
+static cJSON *copy_nodes(flow_arena *arena, const cJSON *node, const cJSON *left_out)
 {
-    cJSON *copy = FLOW_NEW(arena, cJSON, 1);
-    *copy = *node;
-    copy->next = copy->prev = copy->child = NULL;
-    cJSON_AddItemToArray(parent, copy);
+    cJSON *copy = json_alias(arena, node);
+    copy->child = NULL;
     for (const cJSON *child = node->child; child; child = child->next)
         if (child != left_out)
-            add_copy(arena, copy, child, left_out);
+            json_link(copy, copy_nodes(arena, child, left_out));
+    return copy;
 }
 
 /* What `ref` names among the view's part of a list. */
@@ -256,10 +255,12 @@ static cJSON *read_listed(
     const cJSON *found = view->arena ? index_get(view->found, list->name) : NULL;
     pthread_mutex_unlock(&view->snapshot->lock);
     cJSON *objects = JSON_ARRAY(arena, NOTHING);
-    JSON_EACH (object, found)
-        if (kube_names(ref, object))
-            add_copy(
-                arena, objects, object, detail == KUBE_CONTENT ? JSON_AT(object, "metadata", "managedFields") : NULL);
+    JSON_EACH (object, found) {
+        if (!kube_names(ref, object))
+            continue;
+        const cJSON *left_out = detail == KUBE_CONTENT ? JSON_AT(object, "metadata", "managedFields") : NULL;
+        json_link(objects, detail == KUBE_BORROWED ? json_alias(arena, object) : copy_nodes(arena, object, left_out));
+    }
     return objects;
 }
 
