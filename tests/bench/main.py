@@ -23,7 +23,7 @@ IN_SANDBOX: dict[str, Row] = {"unchanged": reconcile.unchanged, "first": reconci
                               "pools": workers.pools, "nodes": workers.nodes,
                               "collect": changes.collect, "collect-fleet": changes.collect_fleet,
                               "backlog": changes.backlog, "replay": changes.replay, "undelete": changes.undelete,
-                              "days": stores.days}
+                              "days": stores.days, "awake-fleet": fleet.awake_fleet}
 ROWS = OFFLINE | IN_SANDBOX
 
 

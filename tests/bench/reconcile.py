@@ -14,10 +14,10 @@ from sandbox import Object
 from sandbox.programs import VERSION
 
 from .figures import Figure
-from .stage import Stage, three_pools
-from .usage import Usage, measure, side_by_side
+from .stage import Stage, earlier_release, three_pools
+from .usage import Usage, measure, medians, side_by_side
 
-SETTLING_SECONDS = 10  # A new control plane is busy with itself for a while.
+SETTLING_SECONDS = 30  # A new control plane is busy with itself for a while, and its leaders are watched.
 BOOKKEEPING = re.compile(rf"/namespaces/{STATE_NAMESPACE}/(leases|configmaps)\b")
 
 
@@ -47,31 +47,40 @@ def _requests(stage: Stage, shoot: Shoot) -> Iterator[Figure]:
 
 def unchanged(stage: Stage) -> Iterator[Figure]:
     """Unchanged reconcile, awake shoot, 3 pools; beside kubectl apply --server-side of the same seed objects"""
+    release = earlier_release()
     with stage.shoots() as shoots:
         # kubectl comes to own fields of the objects, which flowrun would take back as drift. So it gets a twin's.
-        shoot, twin = three_pools(shoots), three_pools(shoots)
+        shoot, twin, elder = (three_pools(shoots) for _ in range(3))
         twin.reconcile()
         while_awake = twin.objects()
         twin.run("hibernate")
         shoot.reconcile()
+        elder.flowrun.program = release
+        elder.reconcile()
         items = [_as_manifest(item) for item in (while_awake | twin.objects()).values()]
         (stage.folder / "objects.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
         reconcile: list[object] = [FLOWRUN, "reconcile", *shoot.files()]
+        earlier: list[object] = [release, "reconcile", *elder.files()]
         apply: list[object] = ["kubectl", "apply", "--server-side", "--validate=false",
                                "--filename", stage.folder / "objects.json"]
         measure(apply)  # Fills kubectl's discovery cache, and makes it an owner of the fields.
         time.sleep(SETTLING_SECONDS)
 
-        before = shoot.versions()
-        contenders = (reconcile, ["env", "OPENSSL_CONF=/dev/null", *reconcile], apply)
-        ours, without_policy, peer = side_by_side(
-            stage.rounds or 41, *(partial(_measure_apart, argv) for argv in contenders))
+        before, rounds = shoot.versions(), stage.rounds or 41
+        contenders = (reconcile, ["env", "OPENSSL_CONF=/dev/null", *reconcile], earlier, apply)
+        ours, without_policy, theirs, peer = side_by_side(
+            rounds, *(partial(_measure_apart, argv) for argv in contenders))
+        in_a_row = [medians(measure(argv) for _ in range(rounds)).wall for argv in (reconcile, earlier, apply)]
         if shoot.versions() != before:
             raise SystemExit("a reconcile that should have changed nothing did")
         yield Figure("objects in the seed", "", len(shoot.objects()), len(items))
-        yield Figure("wall time", "ms", ours.wall, peer.wall, 0.5)
-        yield Figure("CPU", "ms", ours.cpu, peer.cpu, 0.5)
-        yield Figure("CPU, without the system's TLS policy", "ms", without_policy.cpu, peer.cpu, 0.3)
+        yield Figure("wall time, runs back to back", "ms", in_a_row[0], in_a_row[2], 0.4)
+        yield Figure("  0.2.0's", "ms", in_a_row[1], in_a_row[2])
+        yield Figure("wall time, runs apart", "ms", ours.wall, peer.wall)
+        yield Figure("  0.2.0's", "ms", theirs.wall, peer.wall)
+        yield Figure("CPU", "ms", ours.cpu, peer.cpu, 0.3)
+        yield Figure("  0.2.0's", "ms", theirs.cpu, peer.cpu)
+        yield Figure("  without the system's TLS policy", "ms", without_policy.cpu, peer.cpu, 0.3)
         yield Figure("memory", "MiB", ours.memory, limit=20)
         yield from _requests(stage, shoot)
 

@@ -5,10 +5,10 @@ from typing import Iterator
 from harness import FLOWRUN
 from harness.store import AgeKey
 
-from .backup import filled
+from .backup import filled, take_over
 from .figures import Figure
-from .stage import Stage
-from .usage import measure, side_by_side
+from .stage import Stage, earlier_release
+from .usage import measure, medians, side_by_side
 
 # The etcd image has no shell, so it idles as a proxy to nowhere while etcdutl is run in it.
 POD = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "by-hand"}, "spec": {
@@ -47,15 +47,19 @@ start "${controllers[@]}"
 
 
 def _at_size(stage: Stage, megabytes: int, key: AgeKey) -> Iterator[Figure]:
-    with filled(stage, megabytes) as shoot:
+    release, rounds = earlier_release(), stage.rounds or 3
+    with filled(stage, megabytes, release) as shoot:
         shoot.run("backup", "--to", shoot.folder / "backups", "--recipient", key.recipient, timeout=3600)
         backup, = (shoot.folder / "backups").rglob("*.age")
+        arguments = ["restore", shoot.id, "--from", backup, "--identity", key.identity, "--yes"]
+        earlier = medians(measure([release, *arguments]) for _ in range(rounds))
+        take_over(shoot)
         ours, peer = side_by_side(
-            stage.rounds or 3,
-            lambda: measure([FLOWRUN, "restore", shoot.id, "--from", backup, "--identity", key.identity, "--yes"]),
+            rounds, lambda: measure([FLOWRUN, *arguments]),
             lambda: measure(["bash", "-c", BY_HAND, "bash", shoot.technical_id, key.identity, backup, json.dumps(POD)]))
     yield Figure(f"{megabytes:,} MB from a folder: wall time", "s", ours.wall / 1000, peer.wall / 1000, 1.3)
-    yield Figure("  CPU", "s", ours.cpu / 1000)
+    yield Figure("  beside 0.2.0", "s", ours.wall / 1000, earlier.wall / 1000)
+    yield Figure("  CPU, beside 0.2.0", "s", ours.cpu / 1000, earlier.cpu / 1000)
     yield Figure("  memory", "MiB", ours.memory, limit=64)
 
 

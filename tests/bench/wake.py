@@ -1,15 +1,18 @@
-"""How long a person waits for a wake-up, and how soon a task follows what it waits for."""
+"""How long a person waits for a wake-up or for sleep, and how soon a task follows what it waits for."""
 import json
+import random
+import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 from statistics import median
-from typing import Iterator
+from typing import Iterator, NamedTuple
 
-from harness import ApiError, Cluster, Shoot, clock, until
+from harness import FLOWRUN, ApiError, Cluster, Shoot, Shoots, clock, until
 
 from .figures import Figure
-from .stage import Stage, three_pools
+from .stage import Stage, earlier_release, three_pools
 
 PROBE_SECONDS = 0.05
 LIMIT_SECONDS = 120
@@ -40,6 +43,21 @@ def _when_ready(seed: Cluster, kind: str, *names: str) -> float:
     raise SystemExit(f"{', '.join(waiting)} did not get ready")
 
 
+def _when_scheduled(api: Cluster) -> float:
+    """Without a Node, the scheduler's work shows in the pod's condition."""
+    labels = {"app": f"first-{secrets.token_hex(4)}"}
+    api = api.within("default")
+    api.request("POST", api.path("deployments"), {"metadata": {"name": labels["app"]}, "spec": {
+        "selector": {"matchLabels": labels},
+        "template": {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "main", "image": "main"}]}}}})
+    deadline = time.monotonic() + LIMIT_SECONDS
+    while time.monotonic() < deadline:
+        if any(pod["status"].get("conditions") for pod in api.list("pods", f"app={labels['app']}")):
+            return time.monotonic()
+        time.sleep(PROBE_SECONDS)
+    raise SystemExit("no pod has been through the scheduler")
+
+
 def _by_hand(shoot: Shoot, api: Cluster) -> float:
     start = time.monotonic()
     shoot.seed.patch("statefulsets", "etcd-main", {"spec": {"replicas": 1}})
@@ -48,33 +66,54 @@ def _by_hand(shoot: Shoot, api: Cluster) -> float:
     return _when_answering(api) - start
 
 
-def _by_flowrun(shoot: Shoot, api: Cluster) -> tuple[float, float]:
-    """Until the shoot answers, and from the last component being ready until the command has returned."""
+class Cycle(NamedTuple):
+    """In seconds."""
+    answering: float
+    scheduled: float
+    returning: float  # from the last component being ready until the command has returned
+    sleeping: float
+
+
+def _cycle(shoot: Shoot, api: Cluster) -> Cycle:
     with ThreadPoolExecutor() as threads:
         ready = threads.submit(_when_ready, shoot.seed, "deployments", *DEPLOYMENTS)
         start = time.monotonic()
         command = shoot.start("wake")
         returned = threads.submit(lambda: (command.process.wait(), time.monotonic())[1])
-        _when_ready(shoot.seed, "statefulsets", "etcd-main")
-        answering = _when_answering(api)
+        answering, scheduled = _when_answering(api), _when_scheduled(api)
         command.finish()
-        return answering - start, returned.result() - ready.result()
+    awake = time.monotonic()
+    shoot.run("hibernate")
+    return Cycle(answering - start, scheduled - start, returned.result() - ready.result(), time.monotonic() - awake)
+
+
+def _sleeping_shoot(shoots: Shoots, program: Path) -> tuple[Shoot, Cluster]:
+    shoot = three_pools(shoots)
+    shoot.flowrun.program = program
+    del shoot.settings["apiServer"]  # The tests' shoots have no shutdown delay.
+    shoot.reconcile()
+    api = shoot.login()
+    shoot.run("hibernate")
+    return shoot, api
 
 
 def wake(stage: Stage) -> Iterator[Figure]:
-    """Wake-up; beside the same pods scaled up by hand, etcd and then the API server"""
+    """Wake-up and sleep; beside release 0.2.0, and the same pods scaled up by hand, etcd and then the API server"""
     with stage.shoots() as shoots:
-        shoot = three_pools(shoots)
-        shoot.reconcile()
-        api = shoot.login()
-        floors, ours = [], []
-        for _ in range(stage.rounds or 7):
-            shoot.run("hibernate")
-            floors.append(_by_hand(shoot, api))
-            shoot.run("hibernate")
-            ours.append(_by_flowrun(shoot, api))
-    yield Figure("until it answers /readyz", "s", median(answer for answer, _ in ours), median(floors), 1.15)
-    yield Figure("  return after the last component is ready", "ms", median(lag for _, lag in ours) * 1000, limit=1000)
+        present, earlier = (_sleeping_shoot(shoots, program) for program in (FLOWRUN, earlier_release()))
+        floors, cycles = [], []
+        for _ in range(stage.rounds or 5):
+            time.sleep(random.random())  # A kubelet works in ticks of a second.
+            floors.append(_by_hand(*present))
+            present[0].run("hibernate")
+            time.sleep(random.random())
+            cycles.append((_cycle(*present), _cycle(*earlier)))
+    ours, theirs = (Cycle(*map(median, zip(*each))) for each in zip(*cycles))
+    yield Figure("until a pod is scheduled, beside 0.2.0", "s", ours.scheduled, theirs.scheduled, 0.33)
+    yield Figure("until it answers /readyz, beside by hand", "s", ours.answering, median(floors), 0.8)
+    yield Figure("  beside 0.2.0", "s", ours.answering, theirs.answering)
+    yield Figure("return after the last component is ready", "ms", ours.returning * 1000, limit=1000)
+    yield Figure("hibernate, beside 0.2.0", "s", ours.sleeping, theirs.sleeping, 0.3)
 
 
 def reaction(stage: Stage) -> Iterator[Figure]:

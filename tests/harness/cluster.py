@@ -69,6 +69,10 @@ class Cluster:
         self._idle: dict[bool, list[tuple[float, HTTPSConnection]]] = {False: [], True: []}
         self._resources: dict[str, tuple[str, Object]] = {}
 
+    @property
+    def authorization(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.user['token']}"} if "token" in self.user else {}
+
     def within(self, namespace: str) -> Cluster:
         view = copy.copy(self)
         view.namespace = namespace
@@ -94,9 +98,8 @@ class Cluster:
 
     def request(self, method: str, path: str, body: object = None, content_type: str = "application/json",
                 accept: str = "application/json", anonymous: bool = False) -> Any:
-        headers = {"Content-Type": content_type, "Accept": accept, "User-Agent": "harness"}
-        if "token" in self.user and not anonymous:
-            headers["Authorization"] = f"Bearer {self.user['token']}"
+        headers = {"Content-Type": content_type, "Accept": accept, "User-Agent": "harness",
+                   **({} if anonymous else self.authorization)}
         connection = self._reuse(anonymous) or self.connect(anonymous)
         connection.request(method, path, None if body is None else json.dumps(body), headers)
         reply = connection.getresponse()
