@@ -1,13 +1,11 @@
-"""A fleet checks its sleeping shoots first, and locks only those that need a write."""
+"""A fleet is read through one snapshot of the seed, and only the shoots that need a write are locked."""
 import re
 
 import pytest
 import yaml
 
 from harness import faults, until
-from harness.members import ETCD_ALONE
 from harness.outputs import metrics
-from harness.shoot import STATE_NAMESPACE
 
 SIZE = 16
 PAGE = r"^/api/v1/secrets\?"
@@ -17,7 +15,7 @@ PAGE = r"^/api/v1/secrets\?"
 def fleet(module_shoots, tmp_path_factory):
     """The project sorts before those of other tests, so that no list has to get past their objects. The names sort in
     one way as names, and in another as the API server's keys."""
-    project = "0" + module_shoots.project
+    project = "00" + module_shoots.project
     names = ["a", "a-b", "a0", *(f"s{number}" for number in range(SIZE - 3))]
     shoots = [module_shoots(asleep=True, name=name, project=project) for name in names]
     manifests = tmp_path_factory.mktemp("fleet") / "fleet.yaml"
@@ -49,14 +47,12 @@ def metrics_of(path, shoot):
             for name, samples in metrics(path).items()}
 
 
-def test_an_unchanged_sleeping_shoot_costs_3_requests_and_shows_as_any_run(fleet, reconcile, flowrun, proxy, tmp_path):
+def test_an_unchanged_sleeping_shoot_costs_no_write_and_shows_as_any_run(fleet, reconcile, flowrun, proxy, tmp_path):
     shoot = fleet[0]
     alone = flowrun("reconcile", shoot.id, "-o", "json", "--metrics-file", "alone.prom")
     together = reconcile("--metrics-file", "together.prom")
 
-    assert len(proxy.requests) <= 3 * SIZE
-    assert sorted(write.path.partition("?")[0] for write in proxy.writes) == sorted(
-        f"/api/v1/namespaces/{STATE_NAMESPACE}/configmaps/{each.technical_id}" for each in fleet)
+    assert len(proxy.requests) <= 3 * SIZE and not proxy.writes
     assert events_of(together, shoot) == events_of(alone, shoot) != []
 
     before, after = (metrics_of(tmp_path / file, shoot) for file in ("alone.prom", "together.prom"))
@@ -93,41 +89,43 @@ def test_only_shoots_that_need_a_run_are_locked(fleet, reconcile, proxy, tmp_pat
     assert events_of(result, waiting)
 
 
-def test_a_precheck_gives_way_to_a_run_that_came_after_its_reads(fleet, reconcile, flowrun, proxy):
-    shoot = fleet[3]
+@pytest.mark.parametrize("command", ["status", "plan"])
+def test_reading_a_fleet_takes_one_listing_and_tells_what_single_runs_do(fleet, flowrun, proxy, command):
+    def told(*args):
+        reports = flowrun(command, *args, "--kubeconfig", proxy.kubeconfig, "-o", "json").events
+        return {report["shoot"]: {**report, "lastRunAgeSeconds": None} for report in reports}
 
-    def overtake(exchange):
-        shoot.run("hibernate")
-        shoot.seed.patch("deployments", "kube-apiserver", {"spec": {"revisionHistoryLimit": 7}})
-        exchange.forward()
+    sound, broken = fleet[6:8]
+    broken.seed.delete("deployments", "kube-apiserver")
+    together = told("--all", "-n", sound.namespace)
+    assert len(proxy.requests) <= 3 * SIZE and list(together) == sorted(shoot.id for shoot in fleet)
+    assert told(sound.id) | told(broken.id) == {shoot.id: together[shoot.id] for shoot in (sound, broken)}
 
-    proxy.on(overtake, method="PUT", path=rf"/configmaps/{shoot.technical_id}\?")
-    reconcile()
-    assert locked(proxy) == {shoot.technical_id}
-    assert shoot.seed.get("deployments", "kube-apiserver")["spec"]["revisionHistoryLimit"] != 7
+    refused = proxy.on(faults.status(403), path=r"^/apis/apps/v1/deployments\?")
+    assert told("--all", "-n", sound.namespace) == together and refused.hits
+    broken.reconcile()
 
 
-def test_a_precheck_does_not_disturb_a_run_that_has_read_the_record(fleet, reconcile, flowrun, proxy):
-    """The precheck writes the record between that run's reading and writing it."""
-    shoot = fleet[4]
-    path = rf"/configmaps/{shoot.technical_id}\?"
-    runs, passed = [], []
+@pytest.mark.slow
+def test_an_awake_shoot_is_locked_only_for_a_write_or_for_upkeep(fleet, shoots, reconcile, proxy):
+    shoot = shoots(project=fleet[0].namespace.removeprefix("garden-"))
+    shoot.reconcile()
 
-    def hold_run(exchange):
-        until(lambda: passed, what="the precheck's write")
-        exchange.forward()
+    def passes():
+        reconcile()
+        assert locked(proxy) <= {shoot.technical_id}
+        return not proxy.writes
 
-    def hold_precheck(exchange):
-        held = proxy.on(hold_run, method="PUT", path=path)
-        runs.append(flowrun.start("reconcile", shoot.id, "--kubeconfig", proxy.kubeconfig))
-        until(lambda: held.hits, what="the other run's write")
-        exchange.forward()
-        passed.append(exchange.asked.status)
+    until(passes, 120, "a run without a write")
+    assert len(proxy.requests) <= 3 * SIZE
 
-    proxy.on(hold_precheck, method="PUT", path=path)
-    reconcile()
-    runs[0].finish()
-    assert passed == [200]
+    system = shoot.api.within("kube-system")
+    system.delete("daemonsets", "konnectivity-agent")
+    assert not passes() and system.get("daemonsets", "konnectivity-agent")
+
+    until(passes, 120, "a run without a write")
+    shoot.seed.patch("namespaces", shoot.technical_id, {"metadata": {"annotations": {"flowrun/etcd-had-room": None}}})
+    assert not passes() and any("/portforward" in request.path for request in proxy.requests)
 
 
 def test_a_shoot_whose_lease_is_held_is_busy(fleet, reconcile, flowrun, proxy):
@@ -147,29 +145,6 @@ def test_a_task_that_acts_by_itself_runs_once_and_under_the_lease(fleet, reconci
     (tmp_path / "own.graph").write_text("task count: Exec\n  command = echo >>runs\n")
     reconcile("own.graph", "--max-shoots", 2)
     assert len(locked(proxy)) == SIZE == len((tmp_path / "runs").read_text())
-
-
-@pytest.mark.slow
-def test_a_finished_precheck_keeps_its_metrics_if_another_list_fails(fleet, reconcile, flowrun, proxy, tmp_path):
-    monitored, finished = fleet[:2]  # the first two to get a precheck
-    (tmp_path / "monitored.yaml").write_text("monitoring: {namespace: default}\n")
-    (tmp_path / "own.graph").write_text(f"include {ETCD_ALONE}\ntask gone: WaitFor\n  when = monitoring-ever-enabled\n"
-                                        "  target = seed\n  kind = LimitRange\n  name = none\n  condition = deleted\n")
-    flowrun("reconcile", "own.graph", monitored.id, "--config", "monitored.yaml")
-
-    def hold_write(exchange):
-        until(lambda: monitored.technical_id in locked(proxy), what="the end of the other precheck")
-        exchange.forward()
-
-    def refuse_list(exchange):
-        until(lambda: held.hits, what="the finished precheck's write")
-        faults.status(403)(exchange)
-
-    held = proxy.on(hold_write, method="PUT", path=rf"/configmaps/{finished.technical_id}\?")
-    refused = proxy.on(refuse_list, path=r"^/api/v1/limitranges\?")
-    reconcile("own.graph", "--max-shoots", 2, "--metrics-file", "fleet.prom")
-    assert refused.hits and finished.technical_id not in locked(proxy)
-    assert metrics_of(tmp_path / "fleet.prom", finished)["flowrun_certificate_expiry_timestamp_seconds"]
 
 
 @pytest.mark.slow

@@ -36,6 +36,13 @@ static const rule reconciling[] = {
     /* No change restarts a pod on its way out, and a failed backup holds up none. */
     {"namespace", NEEDS, "stop.apiserver,stop.etcd,stop.address-gone"},
     {"namespace", OUTLASTS, "stop.backup.take"},
+    {"stop.leases", NEEDS, "stop.controllers"},
+    {"stop.apiserver", NEEDS, "stop.leases"},
+
+    /* An API server that slept starts beside etcd. */
+    {"apiserver.head-start", NEEDS, "certificates,etcd,address.ready"},
+    {"apiserver.deploy", NEEDS, "apiserver.head-start"},
+    {"apiserver.head-start", IGNORES, "etcd-ready.quorum"},
 
     /* A load balancer is slow, so it is asked for early. */
     {"address.service", IGNORES, "safeguards.network-policies,certificates"},
@@ -94,7 +101,10 @@ static const rule starting[] = {
         FOR_WORKERS ",in-cluster.exposure,in-cluster.stale-proxies-gone,in-cluster.no-kube-proxy-gone,"
                     "controllers.scheduler-ready,wrap-up.leaders,wrap-up.unused-configuration"},
 
+    {"controllers.hand-over", NEEDS, "controllers.manager-ready,controllers.scheduler-ready"},
+
     /* What runs side by side on the way to a working shoot. */
+    {"controllers.manager,controllers.scheduler", IGNORES, "controllers.old-leases"},
     {"etcd,etcd-ready.quorum", IGNORES, "address.service"},
     {"etcd-ready.stuck-pods", IGNORES, "etcd-ready.quorum"},
     {"controllers.manager,controllers.scheduler", IGNORES, "shoot-reachable"},
@@ -295,12 +305,14 @@ static const struct {
 } plain_runs[] = {
     {"shoot.graph", "workerless",
         "namespace,address.service,address.sni,address.ready,certificates,etcd,etcd-ready.stuck-pods,etcd-ready.quorum,"
-        "apiserver.deploy,etcd-upkeep.space,etcd-upkeep.ended,apiserver-ready,controllers.manager,"
-        "controllers.manager-ready,controllers.scheduler,shoot-reachable,in-cluster.endpoints,in-cluster.exposure,"
+        "apiserver.head-start,apiserver.deploy,etcd-upkeep.space,etcd-upkeep.ended,apiserver-ready,"
+        "controllers.old-leases,controllers.manager,controllers.manager-ready,controllers.scheduler,"
+        "controllers.hand-over,shoot-reachable,in-cluster.endpoints,in-cluster.exposure,"
         "in-cluster.no-kube-proxy,in-cluster.no-kube-proxy-gone,wrap-up.unused-configuration,wrap-up.leaders,"
         "control-plane"},
     {"shoot.graph", "workerless,hibernated,keys-outdated,changes-enabled",
-        "stop.controllers,stop.apiserver,stop.etcd,namespace,address.service,address.sni,address.ready,certificates,"
+        "stop.controllers,stop.apiserver,stop.leases,stop.etcd,namespace,address.service,address.sni,address.ready,"
+        "certificates,"
         "etcd,apiserver.was-asleep,apiserver.deploy,apiserver.still-asleep,controllers.manager,controllers.scheduler,"
         "wrap-up.unused-configuration,control-plane"},
     /* A second try of a restore leaves the data alone, and takes no backup but that of the restored shoot. */
@@ -311,8 +323,9 @@ static const struct {
         "start-etcd,alarms,changes,new-backup,etcd-asleep"},
     {"wake-up.graph", "workerless,is-wake-up,backup-due,changes-enabled",
         "namespace,address.service,address.sni,address.ready,certificates,etcd,etcd-ready.stuck-pods,etcd-ready.quorum,"
-        "apiserver.deploy,etcd-upkeep.space,etcd-upkeep.ended,apiserver-ready,controllers.manager,"
-        "controllers.manager-ready,controllers.scheduler,shoot-reachable,in-cluster.endpoints,in-cluster.exposure,"
+        "apiserver.head-start,apiserver.deploy,etcd-upkeep.space,etcd-upkeep.ended,apiserver-ready,"
+        "controllers.old-leases,controllers.manager,controllers.manager-ready,controllers.scheduler,"
+        "controllers.hand-over,shoot-reachable,in-cluster.endpoints,in-cluster.exposure,"
         "in-cluster.no-kube-proxy,in-cluster.no-kube-proxy-gone,wrap-up.unused-configuration,wrap-up.leaders,"
         "control-plane"},
     {"rotate-cas.graph", "kube-proxy-enabled,tunnel-enabled,addons-ever-enabled", ""},
@@ -331,9 +344,10 @@ static const char *const disturb_etcd[] = {"DeployEtcd", "ReplaceStuckEtcdPods",
 /* These functions start pods in the seed. CheckRestorePods and DiscardRestoredData do too, but only in a shoot that
  * has run, under the policies that it has, and their pods read no backup. */
 static const char *const start_pods[] = {"DeployEtcd", "ReplaceStuckEtcdPods", "AddEtcdMembers", "StartEtcdForBackup",
-    "StartRestorePods", "StartRestoredEtcd", "DeployKubeAPIServer", "ConfineKubeAPIServer", "StartVerifyingKubelets",
-    "DeployKubeControllerManager", "DeployKubeScheduler", "RollOutEtcd", "RollOutKubeAPIServer",
-    "RollOutKubeControllerManager", "RollOutKubeScheduler", "RewriteEncryptedObjects", "DeleteRestoredKeys", NULL};
+    "StartRestorePods", "StartRestoredEtcd", "DeployKubeAPIServer", "StartKubeAPIServerEarly", "ConfineKubeAPIServer",
+    "StartVerifyingKubelets", "DeployKubeControllerManager", "DeployKubeScheduler", "RollOutEtcd",
+    "RollOutKubeAPIServer", "RollOutKubeControllerManager", "RollOutKubeScheduler", "RewriteEncryptedObjects",
+    "DeleteRestoredKeys", NULL};
 
 static const char *const graphs_that_deploy[] = {
     "shoot.graph", "wake-up.graph", "restore.graph", "abort-restore.graph", NULL};

@@ -220,7 +220,8 @@ static void many_objects_at_home_are_read_without_the_right_to_get(void **state)
 static kube_client *dry_over_snapshot(flow_arena *arena, const world *w, flow_cancel *cancel, kube_view **view)
 {
     *view = kube_view_new(kube_snapshot_new(arena, w->client->cluster, "common", cancel, FLOW_MINUTE), "home");
-    return kube_client_new(arena, w->client->cluster, (kube_client_options){.dry = true, .view = *view});
+    return kube_client_new(
+        arena, w->client->cluster, (kube_client_options){.dry = true, .checks_waits = true, .view = *view});
 }
 
 static void a_dry_client_collects_its_writes_over_a_snapshot(void **state)
