@@ -78,12 +78,6 @@ static bool await_readiness(flow_attempt *at, kube_ref pod, flow_error *err)
     return false;
 }
 
-static cJSON *mark_prompted(flow_arena *arena, const cJSON *pod, const void *user)
-{
-    (void)user;
-    return KUBE_OBJECT(arena, kube_ref_of(pod), ANNOTATIONS(STR("flowrun/prompted", "true")));
-}
-
 /* The kubelet probes once a second, and besides whenever a pod that is not ready changes. */
 static bool prompt_probe(flow_attempt *at, flow_error *err)
 {
@@ -95,7 +89,8 @@ static bool prompt_probe(flow_attempt *at, flow_error *err)
     if (!pod || !await_readiness(at, kube_ref_of(pod), err))
         return false;
     flow_attempt *unreported = flow_attempt_new(flow_arena_of(at), NULL, FLOW_SECOND, flow_context(at));
-    return kube_revise(unreported, seed, pod, mark_prompted, NULL, err);
+    const cJSON *patch = KUBE_OBJECT(flow_arena_of(at), kube_ref_of(pod), ANNOTATIONS(STR("flowrun/prompted", "true")));
+    return kube_patch_unread(unreported, seed, patch, err);
 }
 
 bool apiserver_start_early(flow_attempt *at, flow_error *err)

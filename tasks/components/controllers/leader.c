@@ -85,23 +85,18 @@ static bool await_renewal(
     return true;
 }
 
-/* NULL if the Lease has been renewed or taken since it was judged. */
-static cJSON *without_holder(flow_arena *arena, const cJSON *lease, const void *judged)
-{
-    return json_equal(JSON_AT(lease, "spec"), JSON_AT(judged, "spec"))
-               ? KUBE_OBJECT(arena, kube_ref_of(lease), OBJ("spec", STR("holderIdentity", "")))
-               : NULL;
-}
-
-/* A pod that was deleted by force may still run. So where a successor waits, the holder must also miss a renewal. */
+/* A pod that was deleted by force may still run. So where a successor waits, the holder must also miss a renewal. The
+ * resourceVersion makes the write fail if it did not, or if another holder has come. */
 static bool release_lease(flow_attempt *at, const char *name, const cJSON *lease, flow_error *err)
 {
     flow_arena *arena = flow_arena_of(at);
     flow_time age = kube_cluster_now(shoot_of(at)->seed_cluster) - renewal_of(lease);
     if (!shoot_of(at)->hibernated && age < MISSED_RENEWAL && !flow_sleep(at, MISSED_RENEWAL - (age > 0 ? age : 0), err))
         return false;
-    const cJSON *judged = KUBE_OBJECT(arena, KUBE_REF(KUBE_LEASE, "kube-system", name), SPLICE(lease));
-    return kube_revise(flow_attempt_within(at, arena, ANSWER_TIME), shoot_connect(at, err), judged, without_holder, judged, err);
+    const cJSON *patch = KUBE_OBJECT(arena, KUBE_REF(KUBE_LEASE, "kube-system", name),
+        OBJ("metadata", STR("resourceVersion", JSON_TEXT(lease, "metadata", "resourceVersion"))),
+        OBJ("spec", STR("holderIdentity", "")));
+    return kube_patch_unread(flow_attempt_within(at, arena, ANSWER_TIME), shoot_connect(at, err), patch, err);
 }
 
 void leader_free(flow_attempt *at, const char *name, const char *role)
