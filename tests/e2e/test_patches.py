@@ -1,4 +1,4 @@
-"""The setting `patches`. Only the last test needs a cluster."""
+"""The setting `patches`. Only the last two tests need a cluster."""
 import base64
 import re
 
@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from harness import pool
-from harness.manual import yaml_example
+from harness.manual import section, yaml_example
 
 SHOOT = {
     "apiVersion": "core.gardener.cloud/v1beta1", "kind": "Shoot",
@@ -118,3 +118,25 @@ def test_a_patch_is_planned_stored_and_undone(shoots):
     shoot.reconcile()
     assert pod(shoot.seed.get("deployments", "kube-scheduler")) == before
     assert len(shoot.seed.get("services", "kube-apiserver")["spec"]["ports"]) == 2
+
+
+def test_the_patches_for_a_dense_seed_lower_the_requests_as_the_manual_says(shoots, seed):
+    shoot = shoots()
+
+    def rendered():
+        objects = [item for item in shoot.run("render").json["items"]
+                   if item["kind"] in ("Deployment", "StatefulSet", "HorizontalPodAutoscaler")
+                   and item["metadata"]["namespace"] == shoot.technical_id]
+        pods = [item["spec"]["template"]["spec"] for item in objects if "template" in item["spec"]]
+        requests = [container["resources"]["requests"]
+                    for pod in pods for container in pod["containers"] + pod.get("initContainers", [])]
+        cpu, memory = (sum(int(each[name].rstrip("mMi")) for each in requests) for name in ("cpu", "memory"))
+        assert f"{cpu:,} millicores and {memory:,} MiB" in section("seeds.md", "A dense seed")
+        return objects
+
+    usual = rendered()
+    shoot.settings |= yaml.safe_load(yaml_example("seeds.md", "A dense seed"))
+    for before, item in zip(usual, rendered()):
+        assert (item == before) == (item["metadata"]["name"] == "kube-scheduler")
+        item["metadata"]["namespace"] = "default"
+        seed.request("POST", seed.path(item["kind"], namespace="default") + "?dryRun=All", item)
