@@ -67,27 +67,25 @@ def listing(stage: Stage) -> Iterator[Figure]:
                 raise SystemExit(f"the bucket lists {counts[0]} of {len(keys)} objects")
 
 
-def _refused(*argv: object) -> list[object]:
-    """For a command that must end with the status of invalid input."""
-    return ["sh", "-c", '"$@"; test $? = 2', "sh", *argv]
+def _ending_with(words: str, *argv: object) -> list[object]:
+    """For a command that must fail, and say these words."""
+    return ["sh", "-c", '"$@" 2>&1 | grep -F -e "$0"', words, *argv]
 
 
 def _with_days(stage: Stage, shoot: Shoot, bucket: Bucket, files: invented.Files, at: datetime) -> Iterator[Figure]:
-    def usual(argv: list[object]) -> Usage:
-        return medians(measure(argv) for _ in range(stage.rounds or 3))
-
     identity = ["--identity", age_key(stage).identity]
+    restore = [FLOWRUN, "restore", shoot.id, "--at", at.isoformat(), *identity]
+    undelete = [FLOWRUN, "undelete", shoot.id, "secret/typo", *identity]
     changes = [key for key in files if key.startswith("_changes/")]
     listed = _timed(lambda: _count_keys(bucket, "_changes/"))
     fetched = _timed(lambda: sum(len(bucket.get(key)) for key in changes[:len(changes) // 10]))
-    collection = usual([FLOWRUN, "backup", shoot.id, "--changes"])
+    collection = medians(measure([FLOWRUN, "backup", shoot.id, "--changes"]) for _ in range(stage.rounds or 3))
     yield Figure(f"{len(changes):,} files: a collection's CPU", "ms", collection.cpu)
     for what, argv, peer in (
             ("backups", [FLOWRUN, "backups", shoot.id], listed.wall),
             ("backup, with retention", [FLOWRUN, "backup", shoot.id], listed.wall),
-            ("restore --at, until it asks", _refused(FLOWRUN, "restore", shoot.id, "--at", at.isoformat(), *identity),
-             listed.wall),
-            ("undelete of a mistyped name", _refused(FLOWRUN, "undelete", shoot.id, "secret/typo", *identity),
+            ("restore --at, until it asks", _ending_with("no terminal to ask on", *restore), listed.wall),
+            ("undelete of a mistyped name", _ending_with("no backup or change", *undelete),
              listed.wall + 10 * fetched.wall)):
         usage = measure(argv)
         yield Figure(f"  {what}", "ms", usage.wall, peer)

@@ -90,7 +90,8 @@ def _renewals(start: datetime, revision: int, count: int) -> bytes:
     """A minute of the controller manager's Lease, which dates the changes."""
     name = b"kube-controller-manager"
     kind = b"k8s\0" + _field(1, _field(1, b"coordination.k8s.io/v1") + _field(2, b"Lease"))
-    metadata = _field(1, _field(1, name) + _field(3, b"kube-system") + _field(5, b"1" * 36) + _field(17, bytes(250)))
+    annotation = _field(12, _field(1, b"filler") + _field(2, b"x" * 250))
+    metadata = _field(1, _field(1, name) + _field(3, b"kube-system") + _field(5, b"1" * 36) + annotation)
     key, first = _field(1, b"/registry/leases/kube-system/" + name), int(start.timestamp()) + 1
     values = (kind + _field(2, metadata + _field(2, _field(4, _field(1, first + number * 60 // count))))
               for number in range(count))
