@@ -1,14 +1,11 @@
 """What it costs to read a store with many files, in memory and in requests."""
 import os
-import re
-import subprocess
 import threading
 from datetime import datetime, timezone
-from pathlib import Path
 
 import pytest
 
-from harness import FLOWRUN, ROOT, invented
+from harness import ROOT, invented
 from harness.store import AgeKey
 
 FIXTURES = ROOT / "tests/fixtures"
@@ -16,23 +13,19 @@ KEY = FIXTURES / "backup-identity.txt"
 OVERLAP = 8
 
 
-def peak_while_listing(folder, shoots, *args):
-    """In bytes. It is read while the last 2,000 rows, which no pipe has room for, keep flowrun from ending."""
-    keys = invented.fleet_backups(shoots)
-    invented.save(folder, dict.fromkeys(keys, b""))
-    env = {**os.environ, "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":quarantine_size_mb=0"}
-    with subprocess.Popen([FLOWRUN, "backups", "--from", folder, *args], stdout=subprocess.PIPE, env=env) as process:
-        rows = [process.stdout.readline() for _ in keys[2000:]]
-        status = Path(f"/proc/{process.pid}/status").read_text()
-        assert b"".join([*rows, process.stdout.read()]).count(b".tar.zst.age") == len(keys)
-    assert process.returncode == 0
-    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024
-
-
 @pytest.mark.parametrize("args", [[], ["--output", "json"]])
-def test_a_listed_backup_takes_little_memory(tmp_path, args):
-    few, many = (peak_while_listing(tmp_path / "store", shoots, *args) for shoots in (75, 325))
-    assert (many - few) / 10_000 < 1200
+def test_a_listed_backup_takes_little_memory(flowrun, tmp_path, args):
+    def peak(shoots):
+        keys = invented.fleet_backups(shoots)
+        invented.save(tmp_path / "store", dict.fromkeys(keys, b""))
+        env = {"ASAN_OPTIONS": f"{os.environ['ASAN_OPTIONS']}:quarantine_size_mb=0"}
+        running = flowrun.start("backups", "--from", "store", *args, env=env)
+        memory = running.peak_memory()
+        assert running.finish().stdout.count(".tar.zst.age") == len(keys)
+        return memory
+
+    few, many = peak(50), peak(300)
+    assert many - few < 15  # MiB for 10,000 more, of which ASan's own are 4
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """`render`: the objects of a Shoot, offline and without key material."""
 import base64
 import json
+import os
 
 import pytest
 import yaml
@@ -86,6 +87,20 @@ def test_a_custom_graph_adds_its_objects_and_runs_no_command(render, tmp_path):
     assert "name: extra" in output
     assert "hunter2" not in output and base64.b64encode(b"hunter2").decode() not in output
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_fleets_objects_are_not_all_held_at_once(flowrun, tmp_path):
+    """The bound is for ASan, under which the shoots that are rendered at once take 150 MiB."""
+    data = {f"key-{number}": "" for number in range(500)}
+    (tmp_path / "large.json").write_text(json.dumps(
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "large", "namespace": "default"}, "data": data}))
+    (tmp_path / "my.graph").write_text("task large: Apply\n  file = large.json\n  target = seed\n")
+    (tmp_path / "shoot.yaml").write_text(
+        "\n---\n".join(json.dumps({**SHOOT, "metadata": {"name": f"s{number}"}}) for number in range(600)))
+    env = {"ASAN_OPTIONS": f"{os.environ['ASAN_OPTIONS']}:quarantine_size_mb=0"}
+    running = flowrun.start("render", "my.graph", "--output", "json", env=env)
+    assert running.peak_memory() < 230
+    assert [item.get("data") for item in running.finish().json["items"]].count(data) == 600
 
 
 def test_a_bad_shoot_hides_no_other(render, tmp_path):
