@@ -8,8 +8,10 @@
 #include "tasks/kube/object/intent.h"
 #include "tasks/kube/object/marks.h"
 #include "tasks/kube/object/predict.h"
+#include "tasks/kube/object/size.h"
 
 #define OUT_OF_REACH "outOfReach"
+enum { DELETIONS_AT_ONCE = 256 };
 
 cJSON *inventory_entries(flow_arena *arena, const cJSON *objects)
 {
@@ -83,9 +85,21 @@ static bool should_delete(flow_attempt *at, const char *bundle, const cJSON *ent
     return !spared;
 }
 
+/* Each request and its reply stay in memory until the call ends. */
+static bool delete_in_portions(flow_attempt *at, kube_client *client, const cJSON *objects, flow_error *err)
+{
+    bool done = true;
+    for (const cJSON *next = json_first(objects); next && done;) {
+        flow_arena *lasting = flow_swap_arena(at, flow_arena_new());
+        done = kube_delete(at, client, kube_portion(flow_arena_of(at), &next, DELETIONS_AT_ONCE), err);
+        flow_arena_free(flow_swap_arena(at, lasting));
+    }
+    return done;
+}
+
 static bool delete_and_wait(flow_attempt *at, kube_client *client, const cJSON *objects, flow_error *err)
 {
-    if (!kube_delete(at, client, objects, err))
+    if (!delete_in_portions(at, client, objects, err))
         return false;
     const text_index *left = kube_get_all(at, client, objects, err);
     if (!left)
