@@ -1,37 +1,45 @@
 """Shoots with many pools, and with many Nodes."""
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 from typing import Iterator
 
-from harness import FLOWRUN, Shoot, pool
+from harness import FLOWRUN, Shoot, Shoots, pool
 from sandbox import Object
 from sandbox.programs import VERSION
 
 from .figures import Figure
-from .stage import Stage
-from .usage import Usage, measure, side_by_side
+from .stage import Stage, earlier_release
+from .usage import Usage, measure, medians, side_by_side
 
 POOLS = 500
 NODES = 5000
 
 
-def _reconcile(shoot: Shoot, count: int) -> Usage:
+def _reconcile(program: Path, shoot: Shoot, count: int) -> Usage:
     """Empty pools, as the API server would be restarted with more room for more Nodes."""
     workers = [pool(f"p{number}", minimum=0, maximum=0) for number in range(count)]
     shoot.change({"provider": {"workers": workers}})
-    return measure([FLOWRUN, "reconcile", *shoot.files()])
+    return measure([program, "reconcile", *shoot.files()])
+
+
+def _come_and_go(program: Path, shoot: Shoot, size: int) -> list[Usage]:
+    _reconcile(program, shoot, 1)
+    return [_reconcile(program, shoot, count) for count in (size, size, 1)]
 
 
 def pools(stage: Stage) -> Iterator[Figure]:
-    """One reconcile each that goes from one pool to 500, keeps them, and goes back to one; beside the same with 50"""
+    """One reconcile each that goes from one pool to 500, keeps them, and goes back; beside 50 pools, and 0.2.0"""
     with stage.shoots() as shoots:
         shoot = shoots()
-        _reconcile(shoot, 1)
-        few, many = ([_reconcile(shoot, count) for count in (size, size, 1)] for size in (POOLS // 10, POOLS))
-    for what, small, large in zip(("adding", "unchanged", "removing"), few, many):
+        earlier = _come_and_go(earlier_release(), shoot, POOLS)
+        few, many = (_come_and_go(FLOWRUN, shoot, size) for size in (POOLS // 10, POOLS))
+    for what, small, large, before in zip(("adding", "unchanged", "removing"), few, many, earlier):
         yield Figure(f"{what}: CPU", "ms", large.cpu, small.cpu, 12)
         yield Figure("  wall time", "ms", large.wall, small.wall)
         yield Figure("  memory", "MiB", large.memory, limit=64 if what == "unchanged" else None)
+        yield Figure("  beside 0.2.0: CPU", "ms", large.cpu, before.cpu)
+        yield Figure("  memory", "MiB", large.memory, before.memory)
 
 
 def _node(number: int) -> Object:
@@ -63,15 +71,24 @@ def _upkeep(shoot: Shoot, rounds: int, label: str) -> list[Usage]:
     return [reconcile(), *side_by_side(rounds, reconcile, partial(measure, [FLOWRUN, "nodes", shoot.id]))]
 
 
+def _without_kubelets(program: Path, shoots: Shoots, **settings: object) -> Shoot:
+    """No kubelet would run kube-proxy's pods or the tunnel's, or report. The Nodes are read all the same."""
+    shoot = shoots({"kubernetes": {
+        "kubeProxy": {"enabled": False}, "kubeControllerManager": {"nodeMonitorGracePeriod": "1h"}}},
+        settings={"tunnel": False, **settings})
+    measure([program, "reconcile", *shoot.files()])
+    return shoot
+
+
 def nodes(stage: Stage) -> Iterator[Figure]:
-    """status of a shoot with 5,000 Nodes, beside kubectl get nodes -o name; reconcile and nodes, beside 500 Nodes"""
+    """5,000 Nodes: status beside kubectl get nodes -o name and 0.2.0; reconcile and nodes, beside 500 Nodes"""
     rounds = stage.rounds or 3
     with stage.shoots() as shoots:
-        # No kubelet would run kube-proxy's pods or the tunnel's, or report. The Nodes are read all the same.
-        shoot = shoots({"kubernetes": {
-            "kubeProxy": {"enabled": False}, "kubeControllerManager": {"nodeMonitorGracePeriod": "1h"}}},
-            settings={"tunnel": False, "forgetNodesAfter": "1h"})
-        shoot.reconcile()
+        shoot = _without_kubelets(earlier_release(), shoots)
+        _add_nodes(shoot, range(NODES))
+        earlier = medians(measure([earlier_release(), "status", shoot.id]) for _ in range(rounds))
+    with stage.shoots() as shoots:
+        shoot = _without_kubelets(FLOWRUN, shoots, forgetNodesAfter="1h")
         _add_nodes(shoot, range(NODES // 10))
         few = _upkeep(shoot, rounds, "first")
         _add_nodes(shoot, range(NODES // 10, NODES))
@@ -82,6 +99,8 @@ def nodes(stage: Stage) -> Iterator[Figure]:
     yield Figure("status: wall time", "ms", ours.wall, peer.wall, 0.5)
     yield Figure("  CPU", "ms", ours.cpu, peer.cpu)
     yield Figure("  memory", "MiB", ours.memory, peer.memory)
+    yield Figure("  beside 0.2.0, which reads no conditions", "ms", ours.wall, earlier.wall)
+    yield Figure("  memory", "MiB", ours.memory, earlier.memory)
     for what, small, large in zip(("a new label for each Node", "an unchanged reconcile", "nodes"), few, many):
         yield Figure(f"{what}: wall time", "ms", large.wall, small.wall, 12)
         yield Figure("  CPU", "ms", large.cpu, small.cpu)
