@@ -257,8 +257,8 @@ def test_memory_does_not_follow_the_sum_of_the_add_ons(shoot):
         env = {"ASAN_OPTIONS": f"{os.environ['ASAN_OPTIONS']}:quarantine_size_mb=0"}  # Or freed memory would count.
         return [shoot.start(command, env=env).peak_memory() for command in ("reconcile", "reconcile", "plan", "status")]
 
-    one, eight = peaks(1), peaks(8)
-    assert all(many < few + 40 for few, many in zip(one, eight)), (one, eight)
+    one, six = peaks(1), peaks(6)
+    assert all(many < few + 30 for few, many in zip(one, six)), (one, six)
 
 
 def test_an_add_on_from_its_arrival_to_its_removal(shoot, age_key, tmp_path):
