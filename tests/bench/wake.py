@@ -108,7 +108,7 @@ def wake(stage: Stage) -> Iterator[Figure]:
             present[0].run("hibernate")
             time.sleep(random.random())
             cycles.append((_cycle(*present), _cycle(*earlier)))
-    ours, theirs = (Cycle(*map(median, zip(*each))) for each in zip(*cycles))
+    ours, theirs = (Cycle(*(median(values) for values in zip(*each))) for each in zip(*cycles))
     yield Figure("until a pod is scheduled, beside 0.2.0", "s", ours.scheduled, theirs.scheduled, 0.33)
     yield Figure("until it answers /readyz, beside by hand", "s", ours.answering, median(floors), 0.8)
     yield Figure("  beside 0.2.0", "s", ours.answering, theirs.answering)
