@@ -10,8 +10,8 @@ static const char *digest_of(flow_arena *arena, const cJSON *secrets, const cJSO
     flow_appendf(&all, "%s\n", text_or(kube_name(signer), ""));
     JSON_EACH (secret, secrets) {
         const char *certificate = text_or(JSON_TEXT(secret, "data", "tls.crt"), JSON_TEXT(secret, "data", "ca.crt"));
-        if (certificate)
-            flow_appendf(&all, "%s %s\n", kube_name(secret), certificate);
+        for (const char *const *part = TEXTS(kube_name(secret), " ", certificate, "\n"); certificate && *part; part++)
+            flow_append(&all, *part, strlen(*part));
     }
     return flow_copy(arena, text_sha256(arena, all.text, all.size), 16);
 }

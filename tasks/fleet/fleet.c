@@ -7,6 +7,7 @@
 #include "tasks/state/addon_contents.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
@@ -68,12 +69,15 @@ bool fleet_shard_holds(fleet_shard shard, const char *label)
     return head % shard.count == shard.index;
 }
 
+enum { SLEEPING_VIEWS_AT_ONCE = 4 };
+
 typedef struct {
     shoot_fleet *fleet;
     fleet_member *const *members;
     size_t count;
     fleet_visitor visitor;
     atomic_size_t next;
+    sem_t gate;
     pthread_mutex_t lock; /* guards `errors` */
     flow_arena *errors;
 } fleet_loop;
@@ -109,21 +113,20 @@ shoot_session *fleet_open(flow_arena *arena, const shoot_fleet *fleet, const sho
 static bool is_settled_by_view(const fleet_loop *loop, fleet_member *member)
 {
     flow_arena *arena = flow_arena_new();
-    bool settled = loop->visitor.settles(loop->fleet, &loop->visitor, member, arena, &(flow_error){0});
+    bool settled = !flow_cancel_reason(loop->fleet->command.run.cancel) &&
+                   loop->visitor.settles(loop->fleet, &loop->visitor, member, arena, &(flow_error){0});
     flow_arena_free(arena);
     kube_view_release(member->view);
     member->view = NULL;
     return settled;
 }
 
-static bool visit_session(const fleet_loop *loop, fleet_member *member, flow_arena *arena, flow_error *err)
+static bool visit_session(const fleet_loop *loop, const fleet_member *member, flow_arena *arena, flow_error *err)
 {
     shoot_fleet *fleet = loop->fleet;
     const char *stopped = flow_cancel_reason(fleet->command.run.cancel);
     if (stopped)
         return flow_fail(err, FLOW_CANCELLED, "%s", stopped);
-    if (member->view && is_settled_by_view(loop, member))
-        return true;
     shoot_session *session = fleet_open(arena, fleet, fleet->operation, member, err);
     if (!session)
         return false;
@@ -147,17 +150,33 @@ static void visit_member(fleet_loop *loop, fleet_member *member)
     pthread_mutex_unlock(&loop->lock);
 }
 
+/* NULL if there is none. Otherwise the caller has a place in `loop->gate`. */
+static fleet_member *begin_next(fleet_loop *loop)
+{
+    while (sem_wait(&loop->gate) != 0) {
+    }
+    size_t index = loop->next++;
+    bool has_waited = index >= loop->fleet->max_shoots;
+    if (index >= loop->count ||
+        (has_waited && loop->visitor.has_enough && loop->visitor.has_enough(loop->visitor.user))) {
+        sem_post(&loop->gate);
+        return NULL;
+    }
+    if (loop->visitor.begin)
+        loop->visitor.begin(loop->visitor.user, loop->members[index]);
+    return loop->members[index];
+}
+
+/* A view tells all about a sleeping shoot, so checking many of those at once would only cost memory. Any other work
+ * waits for a cluster, and leaves the gate first. */
 static void *work(void *pointer)
 {
     fleet_loop *loop = pointer;
-    for (size_t index; (index = loop->next++) < loop->count;) {
-        fleet_member *member = loop->members[index];
-        bool has_waited = index >= loop->fleet->max_shoots;
-        if (has_waited && loop->visitor.has_enough && loop->visitor.has_enough(loop->visitor.user))
-            break;
-        if (loop->visitor.begin)
-            loop->visitor.begin(loop->visitor.user, member);
-        if (!member->error)
+    for (fleet_member *member; (member = begin_next(loop));) {
+        bool settled = member->view && member->stored->sleep.asleep && is_settled_by_view(loop, member);
+        sem_post(&loop->gate);
+        settled = settled || (member->view && is_settled_by_view(loop, member));
+        if (!settled && !member->error)
             visit_member(loop, member);
         if (loop->visitor.end)
             loop->visitor.end(loop->visitor.user, member);
@@ -169,6 +188,7 @@ void fleet_each_of(shoot_fleet *fleet, fleet_member *const *members, size_t coun
 {
     fleet_loop loop = {fleet, members, count, visitor, .lock = PTHREAD_MUTEX_INITIALIZER, .errors = flow_arena_new()};
     arena_adopt(fleet->arena, loop.errors);
+    sem_init(&loop.gate, 0, SLEEPING_VIEWS_AT_ONCE);
 
     size_t workers = count < fleet->max_shoots ? count : fleet->max_shoots;
     pthread_t *threads = FLOW_NEW(fleet->arena, pthread_t, workers);

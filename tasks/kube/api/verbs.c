@@ -95,18 +95,45 @@ static size_t reply_limit_of(kube_ref ref)
     return ref.shortcut ? KUBE_PORTION_SIZE : 0;
 }
 
+static kube_request page_request(kube_caller caller, const kube_pager *pager, const char *token, flow_error *err)
+{
+    return (kube_request){.path = page_path(caller, pager, token, err),
+        .metadata_only = pager->metadata_only,
+        .reply_limit = reply_limit_of(pager->ref)};
+}
+
+void kube_ask_for_page(kube_caller caller, kube_pager *pager)
+{
+    kube_request *request = FLOW_NEW(caller.arena, kube_request, 1);
+    *request = page_request(caller, pager, pager->next, &(flow_error){0});
+    pager->asked = request->path ? kube_call_start(caller, request, 0) : NULL;
+}
+
+/* NULL unless the page was asked for and has come. A failure shows when it is asked for again. */
+static const cJSON *await_asked_page(kube_caller caller, kube_pager *pager)
+{
+    kube_call *call = pager->asked;
+    pager->asked = NULL;
+    if (!call)
+        return NULL;
+    call->caller = caller;
+    kube_call_finish(call);
+    return call->request->reply.outcome == KUBE_DONE ? call->request->reply.json : NULL;
+}
+
 static bool fetch_page(kube_caller caller, kube_pager *pager, cJSON **page, flow_error *err)
 {
     const char *token = text_or(pager->next, "");
     pager->next = pager->version = NULL;
+    const cJSON *asked = await_asked_page(caller, pager);
+    if (asked)
+        return take_page(caller, pager, asked, page, err);
     kube_resource resource;
     if (!kube_resource_find(caller, pager->ref, &resource, err))
         return false;
     if (!resource.plural)
         return true;
-    kube_request request = {.path = page_path(caller, pager, token, err),
-        .metadata_only = pager->metadata_only,
-        .reply_limit = reply_limit_of(pager->ref)};
+    kube_request request = page_request(caller, pager, token, err);
     if (!request.path)
         return false;
     if (kube_send(caller, &request, err))

@@ -36,9 +36,13 @@ typedef struct {
     bool may_mix_versions; /* later pages may show a later state than earlier ones */
     unsigned page_size;    /* 0 for the default; shrinks when a page is too large */
     unsigned restarts;
+    kube_call *asked; /* see kube_ask_for_page */
 } kube_pager;
 
 cJSON *kube_fetch_page(kube_caller caller, kube_pager *pager, flow_error *err);
+/* For a list that has a next page: lets the server prepare that meanwhile. The arena must be the one with which the
+ * page is then fetched, which any thread may do. */
+void kube_ask_for_page(kube_caller caller, kube_pager *pager);
 
 /* The path for a write in the name of our field manager. */
 const char *kube_write_path(kube_caller caller, kube_ref ref, flow_error *err);

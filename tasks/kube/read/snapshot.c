@@ -19,19 +19,20 @@ enum { REQUESTS_PER_OWNER = 50, SPARE_REQUESTS = 750 };
 enum { PAGE_SIZE = 100, SECRETS_PAGE_SIZE = 500 };
 
 typedef struct {
+    flow_arena *arena;
+    atomic_uint users;
+} page;
+
+typedef struct {
     const char *name;
     bool by_namespace; /* else its objects belong to owners by their names */
 
     pthread_mutex_t lock; /* guards the rest, and is held while a page is read */
     kube_pager pager;
+    page *coming; /* the next one, if it has been asked for */
     bool ended;
     char position[512]; /* the last key, as far as it tells of the owner */
 } listing;
-
-typedef struct {
-    flow_arena *arena;
-    atomic_uint users;
-} page;
 
 struct kube_view {
     kube_snapshot *snapshot;
@@ -51,6 +52,7 @@ struct kube_snapshot {
     flow_time timeout;
     kube_cache *others; /* for what lies outside the views */
     text_index *views;
+    const char *last_key; /* of all views */
     size_t requests_saved;
     atomic_size_t objects_asked; /* by all lists */
     atomic_bool given_up;
@@ -66,7 +68,8 @@ kube_snapshot *kube_snapshot_new(
     kube_snapshot *snapshot = FLOW_NEW(arena, kube_snapshot, 1);
     flow_arena *own = arena_adopt(arena, flow_arena_new());
     *snapshot = (kube_snapshot){cluster, common_namespace, cancel, timeout, kube_cache_new(arena, cluster, NULL, false),
-        index_new(own), SPARE_REQUESTS, .lock = PTHREAD_MUTEX_INITIALIZER, .arena = own, .listings = index_new(own)};
+        index_new(own), "", SPARE_REQUESTS, .lock = PTHREAD_MUTEX_INITIALIZER, .arena = own,
+        .listings = index_new(own)};
     return snapshot;
 }
 
@@ -91,6 +94,8 @@ kube_view *kube_view_new(kube_snapshot *snapshot, const char *owner)
     *view = (kube_view){
         snapshot, flow_format(snapshot->arena, "%s", owner), .last_key = flow_format(snapshot->arena, "%s/", owner)};
     index_set(snapshot->views, view->owner, view);
+    if (strcmp(view->last_key, snapshot->last_key) > 0)
+        snapshot->last_key = view->last_key;
     flow_defer(snapshot->arena, release_view, view);
     snapshot->requests_saved += REQUESTS_PER_OWNER;
     return view;
@@ -163,22 +168,43 @@ static bool hand_out(kube_snapshot *snapshot, listing *list, page *from, const c
     return ordered;
 }
 
-/* A list that starts over would show another moment, so that is a failure here. */
+static page *new_page(void)
+{
+    flow_arena *arena = flow_arena_new();
+    page *p = FLOW_NEW(arena, page, 1);
+    *p = (page){arena, .users = 1};
+    return p;
+}
+
+static kube_caller caller_for(const kube_snapshot *snapshot, const page *p)
+{
+    return (kube_caller){
+        flow_attempt_new(p->arena, snapshot->cancel, snapshot->timeout, NULL), p->arena, .cluster = snapshot->cluster};
+}
+
+/* A list that starts over would show another moment, so that is a failure here. The server prepares the next page while
+ * this one is used. */
 static bool read_page(kube_snapshot *snapshot, listing *list)
 {
     if (!kube_list_pays(atomic_fetch_add(&snapshot->objects_asked, list->pager.page_size), snapshot->requests_saved))
         return false;
-    flow_arena *arena = flow_arena_new();
-    page *p = FLOW_NEW(arena, page, 1);
-    *p = (page){arena, .users = 1};
-    kube_caller caller = {
-        flow_attempt_new(arena, snapshot->cancel, snapshot->timeout, NULL), arena, .cluster = snapshot->cluster};
+    page *p = list->coming ? list->coming : new_page();
     flow_error ignored; /* each owner's own run will meet the cause, and name it */
-    const cJSON *objects = kube_fetch_page(caller, &list->pager, &ignored);
+    const cJSON *objects = kube_fetch_page(caller_for(snapshot, p), &list->pager, &ignored);
     bool ok = objects && !list->pager.restarts && hand_out(snapshot, list, p, objects);
     list->ended = ok && !list->pager.next;
     leave_page(p);
+    list->coming = ok && !list->ended && strcmp(list->position, snapshot->last_key) <= 0 ? new_page() : NULL;
+    if (list->coming)
+        kube_ask_for_page(caller_for(snapshot, list->coming), &list->pager);
     return ok;
+}
+
+static void end_listing(void *pointer)
+{
+    const listing *list = pointer;
+    if (list->coming)
+        leave_page(list->coming);
 }
 
 static bool is_past(const listing *list, const kube_view *view)
@@ -229,6 +255,7 @@ static listing *listing_of(flow_arena *scratch, kube_snapshot *snapshot, kube_re
         if (list->by_namespace)
             list->pager.fields = flow_format(arena, "metadata.namespace!=%s", snapshot->common_namespace);
         index_set(snapshot->listings, list->name, list);
+        flow_defer(arena, end_listing, list);
     }
     pthread_mutex_unlock(&snapshot->lock);
     return list;
