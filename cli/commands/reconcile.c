@@ -80,7 +80,8 @@ static void show_unchanged(
     for (size_t i = 0; i < count; i++)
         session->run.observe(session->run.observer, &events[i]);
     read_metrics(work, member, session);
-    cli_progress_tally(work->progress, member->index)->last_success = flow_wall_clock(); /* it has no record */
+    cli_tally *run = cli_progress_tally(work->progress, member->index);
+    run->last_success = session->run.only ? session->history->last_success : flow_wall_clock(); /* it has no record */
     cli_show_warnings(session);
 }
 

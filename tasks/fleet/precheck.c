@@ -2,6 +2,7 @@
 
 #include "tasks/base/arena.h"
 #include "tasks/base/text.h"
+#include "tasks/components/etcd/members.h"
 #include "tasks/credentials/access.h"
 #include "tasks/fleet/views.h"
 #include "tasks/operations/changes/changes.h"
@@ -31,14 +32,18 @@ static bool can_be_prechecked(const flow_graph *graph, uint64_t facts)
     return true;
 }
 
+static bool changes_can_wait(flow_attempt *at, const shoot_session *session, flow_error *err)
+{
+    flow_time stored_until = 0;
+    return !session->shoot.settings->backup.changes ||
+           (changes_stored_until(at, &stored_until, err) && session_now(session) - stored_until < COLLECTED_LATELY);
+}
+
 /* What the graph leaves out of a precheck must be able to wait. Listening for Nodes after a move takes seconds. */
 static bool upkeep_can_wait(shoot_session *session, flow_error *err)
 {
     flow_attempt *at = session_attempt(session, session_setup_timeout(session->command));
-    flow_time stored_until = 0;
-    return !session->notes.etcd_growing && !session->notes.former_address &&
-           (!session->shoot.settings->backup.changes || (changes_stored_until(at, &stored_until, err) &&
-                                                            session_now(session) - stored_until < COLLECTED_LATELY));
+    return !session->notes.former_address && etcd_members_are_settled(at) && changes_can_wait(at, session, err);
 }
 
 typedef struct {

@@ -62,6 +62,9 @@ def test_an_unchanged_sleeping_shoot_costs_no_write_and_shows_as_any_run(fleet, 
     assert max(after[success].values()) > max(before[success].values())
     assert shoot.run("status").json["lastRun"]["state"] == "succeeded"
 
+    reconcile("--only", "etcd", "--metrics-file", "part.prom")
+    assert metrics_of(tmp_path / "part.prom", shoot)[success] == before[success]
+
 
 def test_the_precheck_goes_on_with_smaller_pages_where_secrets_are_large(reconcile, proxy):
     def too_large(exchange):

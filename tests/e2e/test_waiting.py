@@ -4,7 +4,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from http.client import HTTPException
 from itertools import count
 
@@ -70,19 +70,24 @@ def test_sleep_skips_the_shutdown_delay_and_keeps_every_acknowledged_write(shoot
     assert acknowledged <= api.within("default").names("configmaps")
 
 
-def test_an_api_server_does_not_wait_for_a_slow_etcd_until_it_crashes(shoot, tmp_path):
+def test_an_api_server_does_not_wait_for_a_slow_etcd_until_it_crashes(shoot, age_key, tmp_path):
+    """The backup from the sleep stays current, in case etcd never comes."""
     gate = {"name": "gate", "image": "busybox",
             "command": ["sh", "-c", f"until [ -e {tmp_path}/open ]; do sleep 0.2; done"],
             "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}}
+    shoot.settings["backup"] = {"to": str(tmp_path / "backups"), "recipients": [age_key.recipient], "changes": False}
     shoot.run("hibernate")
+    shoot.reconcile()
     shoot.settings["patches"] = [{"kind": "StatefulSet", "name": "etcd-main",
                                   "patch": {"spec": {"template": {"spec": {"initContainers": [gate]}}}}}]
     shoot.reconcile()
     waking = shoot.start("wake")
     until(lambda: waking.so_far().states.get("apiserver.head-start") == "succeeded", what="the head start's end")
-    replicas = shoot.seed.get("deployments", "kube-apiserver")["spec"]["replicas"]
+    deployment = shoot.seed.get("deployments", "kube-apiserver")
+    note = shoot.seed.get("namespaces", shoot.technical_id)["metadata"]["annotations"]["flowrun/last-backup"]
     (tmp_path / "open").touch()
-    assert replicas == 0 and changes(waking.finish(), "apiserver.head-start")
+    assert deployment["spec"]["replicas"] == 0 and changes(waking.finish(), "apiserver.head-start")
+    assert json.loads(note)["stoppedAPIServer"]["generation"] == deployment["metadata"]["generation"]
 
 
 def test_a_rollout_frees_the_lease_of_the_old_controller(shoot):
@@ -91,12 +96,12 @@ def test_a_rollout_frees_the_lease_of_the_old_controller(shoot):
 
 
 def test_a_leader_without_a_pod_keeps_its_lease_while_it_renews_it(shoot):
-    """As one does whose pod was deleted by force."""
+    """As one does whose pod was deleted by force. Its clock is behind."""
     leases, renewals = shoot.api.within("kube-system"), []
 
     def renew():
         renewals.append(time.monotonic())
-        now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        now = (datetime.now(timezone.utc) - timedelta(seconds=10)).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         leases.patch("leases", MANAGER, {"spec": {
             "holderIdentity": "survivor", "acquireTime": "2020-01-01T00:00:00.000000Z", "renewTime": now}})
 

@@ -40,7 +40,7 @@ static const rule reconciling[] = {
     {"stop.apiserver", NEEDS, "stop.leases"},
 
     /* An API server that slept starts beside etcd. */
-    {"apiserver.head-start", NEEDS, "certificates,etcd,address.ready"},
+    {"apiserver.head-start", NEEDS, "certificates,etcd,etcd-ready.begun,address.ready"},
     {"apiserver.deploy", NEEDS, "apiserver.head-start"},
     {"apiserver.head-start", IGNORES, "etcd-ready.quorum"},
 
@@ -304,7 +304,8 @@ static const struct {
     const char *graph, *facts, *tasks;
 } plain_runs[] = {
     {"shoot.graph", "workerless",
-        "namespace,address.service,address.sni,address.ready,certificates,etcd,etcd-ready.stuck-pods,etcd-ready.quorum,"
+        "namespace,address.service,address.sni,address.ready,certificates,etcd,etcd-ready.begun,"
+        "etcd-ready.stuck-pods,etcd-ready.quorum,"
         "apiserver.head-start,apiserver.deploy,etcd-upkeep.space,etcd-upkeep.ended,apiserver-ready,"
         "controllers.old-leases,controllers.manager,controllers.manager-ready,controllers.scheduler,"
         "controllers.hand-over,shoot-reachable,in-cluster.endpoints,in-cluster.exposure,"
@@ -322,7 +323,8 @@ static const struct {
         "controllers.manager,controllers.scheduler,wrap-up.unused-configuration,control-plane,restore-pods-gone,"
         "start-etcd,alarms,changes,new-backup,etcd-asleep"},
     {"wake-up.graph", "workerless,is-wake-up,backup-due,changes-enabled",
-        "namespace,address.service,address.sni,address.ready,certificates,etcd,etcd-ready.stuck-pods,etcd-ready.quorum,"
+        "namespace,address.service,address.sni,address.ready,certificates,etcd,etcd-ready.begun,"
+        "etcd-ready.stuck-pods,etcd-ready.quorum,"
         "apiserver.head-start,apiserver.deploy,etcd-upkeep.space,etcd-upkeep.ended,apiserver-ready,"
         "controllers.old-leases,controllers.manager,controllers.manager-ready,controllers.scheduler,"
         "controllers.hand-over,shoot-reachable,in-cluster.endpoints,in-cluster.exposure,"

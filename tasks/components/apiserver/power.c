@@ -8,6 +8,7 @@
 #include "tasks/credentials/authorities.h"
 #include "tasks/kube/pods/forward.h"
 #include "tasks/shoot/notes.h"
+#include "tasks/state/last_backup.h"
 #include "tasks/workload/workload.h"
 
 /* An API server dials etcd ever more rarely, and crashes after 20 seconds. So if etcd takes longer than this, as when a
@@ -93,17 +94,44 @@ static bool prompt_probe(flow_attempt *at, flow_error *err)
     return kube_patch_unread(unreported, seed, patch, err);
 }
 
+/* The backup from a sleep holds all data for as long as the Deployment has not been started and stopped, which takes
+ * two generations. An API server that was never ready has taken no write, and that backup may be all that is left. */
+static bool keep_backup_current(flow_attempt *at, flow_error *err)
+{
+    const shoot *s = shoot_of(at);
+    last_backup last;
+    if (!last_backup_load(at, s->seed, (shoot_id){s->spec->namespace, s->spec->name, s->ns}, &last, err))
+        return false;
+    last.api_server.generation += 2;
+    return !last.taken_asleep || SHOOT_NOTE(at, last_backup, last_backup_encode(flow_arena_of(at), &last), err);
+}
+
+static bool take_start_back(flow_attempt *at, flow_error *err)
+{
+    const shoot *s = shoot_of(at);
+    const cJSON *pods = kube_list(at, s->seed, kube_fresh(workload_pods(at, ROLE_API_SERVER)), err);
+    cJSON *deployment = NULL;
+    if (!pods || !kube_get(at, s->seed, kube_fresh(apiserver_ref(s)), &deployment, err))
+        return false;
+    if (JSON_INTEGER(deployment, "spec", "replicas") == 0 || kube_pod_is_ready(running_pod(pods)))
+        return true;
+    return skip_shutdown_delay(at, err) && workload_begin_stop(at, apiserver_ref(s), err) &&
+           keep_backup_current(at, err);
+}
+
 bool apiserver_start_early(flow_attempt *at, flow_error *err)
 {
     const shoot *s = shoot_of(at);
     flow_arena *arena = flow_arena_of(at);
     flow_error ignored;
-    if (!sleeps_after_running(at, &ignored) || !apiserver_deploy(at, &ignored))
+    if (!sleeps_after_running(at, &ignored))
         return flow_alive(at, err);
-    flow_attempt *brief = flow_attempt_within(at, arena, ETCD_PATIENCE);
-    if (kube_wait(brief, s->seed, etcd_ref(s), KUBE_UNTIL(without_quorum), &ignored) && key_guard_data(at, &ignored))
+    if (apiserver_deploy(at, &ignored) &&
+        kube_wait(flow_attempt_within(at, arena, ETCD_PATIENCE), s->seed, etcd_ref(s), KUBE_UNTIL(without_quorum),
+            &ignored) &&
+        key_guard_data(at, &ignored))
         prompt_probe(flow_attempt_within(at, arena, START_PATIENCE), &ignored);
-    else if (skip_shutdown_delay(at, &ignored))
-        workload_begin_stop(at, apiserver_ref(s), &ignored);
+    else
+        take_start_back(at, &ignored);
     return flow_alive(at, err);
 }

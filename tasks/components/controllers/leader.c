@@ -10,6 +10,7 @@
 #define ELECTION_TIME (25 * FLOW_SECOND)
 #define RENEWAL_TIME (4 * FLOW_SECOND)
 #define MISSED_RENEWAL (2500 * FLOW_MILLISECOND)
+#define CLEARLY_OLD (30 * FLOW_SECOND) /* even by a Node's clock that is somewhat behind */
 #define ENDING_TIME (10 * FLOW_SECOND) /* of a pod that is shutting down */
 #define ANSWER_TIME (2 * FLOW_SECOND)  /* the shoot may be out of flowrun's reach */
 #define POLL_PERIOD (250 * FLOW_MILLISECOND)
@@ -91,7 +92,7 @@ static bool release_lease(flow_attempt *at, const char *name, const cJSON *lease
 {
     flow_arena *arena = flow_arena_of(at);
     flow_time age = kube_cluster_now(shoot_of(at)->seed_cluster) - renewal_of(lease);
-    if (!shoot_of(at)->hibernated && age < MISSED_RENEWAL && !flow_sleep(at, MISSED_RENEWAL - (age > 0 ? age : 0), err))
+    if (!shoot_of(at)->hibernated && age < CLEARLY_OLD && !flow_sleep(at, MISSED_RENEWAL, err))
         return false;
     const cJSON *patch = KUBE_OBJECT(arena, KUBE_REF(KUBE_LEASE, "kube-system", name),
         OBJ("metadata", STR("resourceVersion", JSON_TEXT(lease, "metadata", "resourceVersion"))),

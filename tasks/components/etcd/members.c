@@ -176,6 +176,17 @@ static bool admit_all(flow_attempt *at, etcd_client *etcd, flow_error *err)
     return false;
 }
 
+bool etcd_members_are_settled(flow_attempt *at)
+{
+    const shoot *s = shoot_of(at);
+    flow_error unknown;
+    shoot_notes notes;
+    const cJSON *bootstrap = etcd_current_bootstrap(at, true, &unknown);
+    const char *closed = etcd_closed_member_list(flow_arena_of(at), s);
+    return shoot_notes_read(at, &notes, &unknown) && !notes.etcd_growing &&
+           (!s->spec->highly_available || text_equal(JSON_TEXT(bootstrap, "data", ETCD_MEMBERS), closed));
+}
+
 /* A learner's pod is ready too, so only etcd can tell that nothing is left to do. */
 bool etcd_add_members(flow_attempt *at, flow_error *err)
 {

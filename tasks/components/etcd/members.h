@@ -11,4 +11,7 @@ bool etcd_add_members(flow_attempt *at, flow_error *err);
 /* Succeeds once a member can restart without costing the quorum: all three are current and ready, and vote. */
 bool etcd_await_all_members(flow_attempt *at, flow_error *err);
 
+/* Whether the seed shows that no member is being added, and that their list is closed. False if it cannot be read. */
+bool etcd_members_are_settled(flow_attempt *at);
+
 #endif
