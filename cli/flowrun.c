@@ -27,6 +27,8 @@ static void tune_allocator(void)
 #ifdef __GLIBC__
     mallopt(M_ARENA_MAX, 1);
     mallopt(M_TOP_PAD, 1 << 20);
+    mallopt(M_MMAP_THRESHOLD, 2 << 20); /* a list's pages come and go, and would each be mapped anew */
+    mallopt(M_TRIM_THRESHOLD, 4 << 20);
 #endif
 }
 

@@ -98,15 +98,17 @@ cJSON *shoot_leaf(flow_attempt *at, const char *name, const char *ca, pki_reques
     if (!signer || !kube_get(at, s->seed, ref, &live, err))
         return NULL;
 
-    pki_pair issuer = shoot_ca_pair(arena, signer);
+    pki_pair issuer = {.certificate = kube_secret_text(arena, signer, "ca.crt")};
     request.algorithm = shoot_algorithm(s);
     request.attempt = at;
     request.now = kube_cluster_now(s->seed_cluster);
     request.validity = s->settings->certificates.validity;
     request.throwaway = kube_is_dry(s->seed);
     cJSON *leaf = leaf_reuse(arena, live, &request, &issuer, request.now);
-    if (!leaf)
-        leaf = leaf_new(arena, ref, &request, &issuer, err);
+    if (leaf)
+        return leaf;
+    issuer = shoot_ca_pair(arena, signer);
+    leaf = leaf_new(arena, ref, &request, &issuer, err);
     if (!leaf)
         flow_wrap(err, "issue the certificate %s from the CA %s", name, ca);
     return leaf;

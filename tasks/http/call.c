@@ -66,7 +66,7 @@ static void release(void *pointer)
     http_io_stop(call->server->io, &call->transfer);
     curl_easy_cleanup(call->transfer.handle);
     call->transfer.handle = NULL;
-    flow_arena_free(call->transfer.body.arena);
+    flow_arena_free(call->transfer.pieces.arena);
     if (call->notify >= 0)
         close(call->notify);
 }
@@ -87,7 +87,7 @@ http_call *http_start(flow_arena *arena, const http_server *server, const http_r
         return call;
     }
     set_request(call);
-    transfer->head = transfer->body = transfer->unread = (flow_buffer){.arena = flow_arena_new()};
+    transfer->head = transfer->pieces = transfer->unread = (flow_buffer){.arena = flow_arena_new()};
     flow_defer(arena, release, call);
     http_io_start(server->io, transfer);
     return call;
@@ -171,13 +171,23 @@ static http_outcome outcome_of(const http_call *call, flow_error *err)
     return HTTP_SILENT;
 }
 
+static http_bytes joined(flow_arena *arena, const http_bytes *pieces, size_t count)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += pieces[i].size;
+    char *whole = flow_alloc(arena, size + 1), *end = whole;
+    for (size_t i = 0; i < count; i++)
+        end = mempcpy(end, pieces[i].data, pieces[i].size);
+    return (http_bytes){whole, size};
+}
+
 static void fill_in_answer(const http_call *call, http_reply *reply)
 {
     const http_transfer *transfer = &call->transfer;
     curl_easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &reply->status);
     reply->headers = flow_copy(call->arena, text_or(transfer->head.text, ""), transfer->head.size);
-    reply->body.size = transfer->body.size;
-    reply->body.data = flow_copy(call->arena, text_or(transfer->body.text, ""), transfer->body.size);
+    reply->body = joined(call->arena, (const void *)transfer->pieces.text, transfer->pieces.size / sizeof(http_bytes));
 
     curl_off_t seconds = 0;
     curl_easy_getinfo(transfer->handle, CURLINFO_RETRY_AFTER, &seconds);

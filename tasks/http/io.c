@@ -51,7 +51,8 @@ static size_t on_body(const char *bytes, size_t one, size_t size, void *user)
     http_delivery delivery = status / 100 == 2 ? transfer->request.delivery : HTTP_WHOLE;
 
     if (delivery == HTTP_WHOLE)
-        flow_append(&transfer->body, bytes, size);
+        flow_append(
+            &transfer->pieces, &(http_bytes){flow_copy(transfer->pieces.arena, bytes, size), size}, sizeof(http_bytes));
     else if (!offer_to_reader(transfer, bytes, size))
         return CURL_WRITEFUNC_PAUSE;
     transfer->received += size;

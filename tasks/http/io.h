@@ -21,7 +21,9 @@ typedef struct http_transfer {
     /* To be read once it is stopped. Beside libcurl's own codes there are OPERATION_TIMEDOUT for silence,
      * FILESIZE_EXCEEDED past the reply limit, and ABORTED_BY_CALLBACK if the guard or the caller ended it. */
     CURLcode code;
-    flow_buffer head, body; /* in an arena that the caller gives to both, and leaves alone until then */
+    flow_buffer head;
+    flow_buffer
+        pieces; /* of a whole body, as http_bytes. Both are in an arena that the caller leaves alone until then. */
 
     /* Shared with the caller's thread, under `lock`. */
     pthread_mutex_t lock;

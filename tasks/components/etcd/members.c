@@ -3,6 +3,7 @@
  * vote and so cannot cost the quorum, until it has caught up. */
 #include "tasks/components/etcd/members.h"
 
+#include "tasks/base/text.h"
 #include "tasks/components/etcd/client.h"
 #include "tasks/components/etcd/data.h"
 #include "tasks/components/etcd/objects.h"

@@ -264,10 +264,10 @@ bool kube_selects(const char *selector, const cJSON *object)
 
 bool kube_names(kube_ref ref, const cJSON *object)
 {
-    const char *namespace = JSON_TEXT(object, "metadata", "namespace");
-    if (ref.namespace && namespace && !text_equal(ref.namespace, namespace))
+    if (ref.name ? !text_equal(ref.name, kube_name(object)) : !kube_selects(ref.selector, object))
         return false;
-    return ref.name ? text_equal(ref.name, kube_name(object)) : kube_selects(ref.selector, object);
+    const char *namespace = ref.namespace ? JSON_TEXT(object, "metadata", "namespace") : NULL;
+    return !namespace || text_equal(ref.namespace, namespace);
 }
 
 static const char *requirement(flow_arena *arena, const cJSON *expression)

@@ -23,16 +23,26 @@ typedef struct {
     atomic_uint users;
 } page;
 
-typedef struct {
-    const char *name;
+typedef struct listing {
+    kube_ref all;
     bool by_namespace; /* else its objects belong to owners by their names */
+    struct listing *next;
 
-    pthread_mutex_t lock; /* guards the rest, and is held while a page is read */
+    pthread_mutex_t lock; /* guards these two, and is held while a page is read */
     kube_pager pager;
     page *coming; /* the next one, if it has been asked for */
+
+    /* Written with the snapshot's lock too. */
     bool ended;
     char position[512]; /* the last key, as far as it tells of the owner */
 } listing;
+
+/* A view's part of a list. */
+typedef struct share {
+    const listing *list;
+    cJSON *objects; /* an array that borrows from pages */
+    struct share *next;
+} share;
 
 struct kube_view {
     kube_snapshot *snapshot;
@@ -42,7 +52,7 @@ struct kube_view {
     /* Guarded by the snapshot's lock. */
     bool released;
     flow_arena *arena; /* NULL while it holds nothing */
-    text_index *found; /* from a listing's name to an array that borrows from pages */
+    share *shares;
 };
 
 struct kube_snapshot {
@@ -59,7 +69,7 @@ struct kube_snapshot {
 
     pthread_mutex_t lock; /* guards the rest */
     flow_arena *arena;
-    text_index *listings;
+    listing *listings;
 };
 
 kube_snapshot *kube_snapshot_new(
@@ -68,8 +78,7 @@ kube_snapshot *kube_snapshot_new(
     kube_snapshot *snapshot = FLOW_NEW(arena, kube_snapshot, 1);
     flow_arena *own = arena_adopt(arena, flow_arena_new());
     *snapshot = (kube_snapshot){cluster, common_namespace, cancel, timeout, kube_cache_new(arena, cluster, NULL, false),
-        index_new(own), "", SPARE_REQUESTS, .lock = PTHREAD_MUTEX_INITIALIZER, .arena = own,
-        .listings = index_new(own)};
+        index_new(own), "", SPARE_REQUESTS, .lock = PTHREAD_MUTEX_INITIALIZER, .arena = own};
     return snapshot;
 }
 
@@ -78,6 +87,7 @@ void kube_view_release(kube_view *view)
     pthread_mutex_lock(&view->snapshot->lock);
     flow_arena *held = view->arena;
     view->arena = NULL;
+    view->shares = NULL;
     view->released = true;
     pthread_mutex_unlock(&view->snapshot->lock);
     flow_arena_free(held);
@@ -131,18 +141,24 @@ static void leave_page(void *pointer)
         flow_arena_free(p->arena);
 }
 
+static cJSON *objects_of(const kube_view *view, const listing *list)
+{
+    const share *part = view->shares;
+    while (part && part->list != list)
+        part = part->next;
+    return part ? part->objects : NULL;
+}
+
 static void give(kube_view *view, const listing *list, page *from, const cJSON *object)
 {
-    if (!view->arena) {
+    if (!view->arena)
         view->arena = flow_arena_new();
-        view->found = index_new(view->arena);
+    if (!objects_of(view, list)) {
+        share *part = FLOW_NEW(view->arena, share, 1);
+        *part = (share){list, JSON_ARRAY(view->arena, NOTHING), view->shares};
+        view->shares = part;
     }
-    cJSON *objects = index_get(view->found, list->name);
-    if (!objects) {
-        objects = JSON_ARRAY(view->arena, NOTHING);
-        index_set(view->found, list->name, objects);
-    }
-    json_borrow(view->arena, objects, object);
+    json_borrow(view->arena, objects_of(view, list), object);
     from->users++;
     flow_defer(view->arena, leave_page, from);
 }
@@ -162,9 +178,10 @@ static bool hand_out(kube_snapshot *snapshot, listing *list, page *from, const c
         if (view && !view->released)
             give(view, list, from, object);
     }
-    pthread_mutex_unlock(&snapshot->lock);
     if (!ordered)
         *list->position = '\0';
+    list->ended = ordered && !list->pager.next;
+    pthread_mutex_unlock(&snapshot->lock);
     return ordered;
 }
 
@@ -192,7 +209,6 @@ static bool read_page(kube_snapshot *snapshot, listing *list)
     flow_error ignored; /* each owner's own run will meet the cause, and name it */
     const cJSON *objects = kube_fetch_page(caller_for(snapshot, p), &list->pager, &ignored);
     bool ok = objects && !list->pager.restarts && hand_out(snapshot, list, p, objects);
-    list->ended = ok && !list->pager.next;
     leave_page(p);
     list->coming = ok && !list->ended && strcmp(list->position, snapshot->last_key) <= 0 ? new_page() : NULL;
     if (list->coming)
@@ -212,14 +228,21 @@ static bool is_past(const listing *list, const kube_view *view)
     return list->ended || strcmp(list->position, view->last_key) > 0;
 }
 
+/* A view that the list has passed does not wait for the page that another thread is reading. */
 static bool read_past(kube_view *view, listing *list, flow_error *err)
 {
     kube_snapshot *snapshot = view->snapshot;
+    pthread_mutex_lock(&snapshot->lock);
+    bool complete = is_past(list, view);
+    pthread_mutex_unlock(&snapshot->lock);
+    if (complete)
+        return true;
+
     pthread_mutex_lock(&list->lock);
     while (!snapshot->given_up && !is_past(list, view))
         if (!read_page(snapshot, list))
             snapshot->given_up = true;
-    bool complete = is_past(list, view);
+    complete = is_past(list, view);
     pthread_mutex_unlock(&list->lock);
     return complete || kube_view_refuse(view, err);
 }
@@ -236,25 +259,33 @@ static ownership ownership_of(flow_arena *arena, const kube_view *view, kube_ref
     return named && text_equal(ref.namespace, view->snapshot->common_namespace) ? BY_NAME : OUTSIDE;
 }
 
-static listing *listing_of(flow_arena *scratch, kube_snapshot *snapshot, kube_ref all, ownership owned)
+/* The only namespace that a list can have is the common one. */
+static bool is_of(const listing *list, kube_ref all)
 {
-    const char *name = flow_format(
-        scratch, "%s %s %s %s", all.kind, all.api_version, text_or(all.namespace, ""), text_or(all.selector, ""));
+    return !list->all.namespace == !all.namespace && text_equal(list->all.kind, all.kind) &&
+           text_equal(text_or(list->all.selector, ""), text_or(all.selector, "")) &&
+           text_equal(list->all.api_version, all.api_version);
+}
+
+static listing *listing_of(kube_snapshot *snapshot, kube_ref all, ownership owned)
+{
     pthread_mutex_lock(&snapshot->lock);
     flow_arena *arena = snapshot->arena;
-    listing *list = index_get(snapshot->listings, name);
+    listing *list = snapshot->listings;
+    while (list && !is_of(list, all))
+        list = list->next;
     if (!list) {
-        all.api_version = flow_format(arena, "%s", all.api_version);
-        all.kind = flow_format(arena, "%s", all.kind);
+        all.api_version = text_copy(arena, all.api_version);
+        all.kind = text_copy(arena, all.kind);
         bool own_secrets =
             owned == BY_NAMESPACE && text_equal(all.kind, "Secret") && text_equal(all.selector, KUBE_MANAGED);
         list = FLOW_NEW(arena, listing, 1);
-        *list = (listing){flow_format(arena, "%s", name), owned == BY_NAMESPACE, PTHREAD_MUTEX_INITIALIZER,
+        *list = (listing){all, owned == BY_NAMESPACE, snapshot->listings, PTHREAD_MUTEX_INITIALIZER,
             .pager = {all, arena_adopt(arena, flow_arena_new()), .metadata_only = text_equal(all.selector, FOREIGN),
                 .page_size = own_secrets ? SECRETS_PAGE_SIZE : PAGE_SIZE}};
         if (list->by_namespace)
             list->pager.fields = flow_format(arena, "metadata.namespace!=%s", snapshot->common_namespace);
-        index_set(snapshot->listings, list->name, list);
+        snapshot->listings = list;
         flow_defer(arena, end_listing, list);
     }
     pthread_mutex_unlock(&snapshot->lock);
@@ -279,7 +310,7 @@ static cJSON *read_listed(
     if (!read_past(view, list, err))
         return NULL;
     pthread_mutex_lock(&view->snapshot->lock);
-    const cJSON *found = view->arena ? index_get(view->found, list->name) : NULL;
+    const cJSON *found = objects_of(view, list);
     pthread_mutex_unlock(&view->snapshot->lock);
     cJSON *objects = JSON_ARRAY(arena, NOTHING);
     JSON_EACH (object, found) {
@@ -302,12 +333,12 @@ cJSON *kube_view_read(
 
     if (owned != OUTSIDE && text_equal(ref.api_version, "v1") && text_among(ref.kind, TEXTS("Secret", "ConfigMap"))) {
         all.selector = FOREIGN;
-        const cJSON *foreign = read_listed(arena, view, listing_of(arena, snapshot, all, owned), ref, detail, err);
+        const cJSON *foreign = read_listed(arena, view, listing_of(snapshot, all, owned), ref, detail, err);
         if (!foreign)
             return NULL;
         owned = json_first(foreign) ? OUTSIDE : owned;
         all.selector = KUBE_MANAGED;
     }
     return owned == OUTSIDE ? kube_cache_read(at, snapshot->others, ref, namespaced, detail, err)
-                            : read_listed(arena, view, listing_of(arena, snapshot, all, owned), ref, detail, err);
+                            : read_listed(arena, view, listing_of(snapshot, all, owned), ref, detail, err);
 }
