@@ -86,7 +86,7 @@ def test_a_backup_to_a_folder_opens_by_hand_and_needs_no_seed_to_be_read(shoots,
     assert keys(shoot).items() <= saved.items()
     assert json.loads(files["annotations.json"]) == {
         key: value for key, value in annotations(shoot).items()
-        if key not in ("flowrun/last-backup", "flowrun/intent", "flowrun/checksum")}
+        if key not in ("flowrun/last-backup", "flowrun/etcd-had-room", "flowrun/intent", "flowrun/checksum")}
     (tmp_path / "snapshot").write_bytes(files["etcd.snapshot"])
     subprocess.run([sandbox / "bin" / "etcdutl", "snapshot", "restore", "snapshot", "--data-dir", "data"],
                    cwd=tmp_path, check=True, capture_output=True)
