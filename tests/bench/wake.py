@@ -4,17 +4,19 @@ import random
 import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
+from http.client import HTTPException
 from pathlib import Path
 from statistics import median
 from typing import Iterator, NamedTuple
 
-from harness import FLOWRUN, ApiError, Cluster, Shoot, Shoots, clock, until
+from harness import FLOWRUN, Cluster, Shoot, Shoots, clock, until
 
 from .figures import Figure
 from .stage import Stage, earlier_release, three_pools
 
 PROBE_SECONDS = 0.05
+CONNECT_SECONDS = 0.25
 LIMIT_SECONDS = 120
 DEPLOYMENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 
@@ -22,11 +24,12 @@ DEPLOYMENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 def _when_answering(api: Cluster) -> float:
     deadline = time.monotonic() + LIMIT_SECONDS
     while time.monotonic() < deadline:
-        try:
-            api.request("GET", "/readyz")
-            return time.monotonic()
-        except (OSError, ApiError):
-            time.sleep(PROBE_SECONDS)
+        # A Service without endpoints can swallow a connection, which then never finds the new one.
+        with suppress(OSError, HTTPException), closing(api.connect(timeout=CONNECT_SECONDS)) as connection:
+            connection.request("GET", "/readyz")
+            if connection.getresponse().status == 200:
+                return time.monotonic()
+        time.sleep(PROBE_SECONDS)
     raise SystemExit("the shoot did not answer /readyz")
 
 
