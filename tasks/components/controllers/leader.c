@@ -86,13 +86,15 @@ static bool await_renewal(
     return true;
 }
 
-/* A pod that was deleted by force may still run. So where a successor waits, the holder must also miss a renewal. The
- * resourceVersion makes the write fail if it did not, or if another holder has come. */
+/* A pod that was deleted by force may still run. So the holder must also miss a renewal, unless the run stops the API
+ * server. The resourceVersion makes the write fail if it did not, or if another holder has come. */
 static bool release_lease(flow_attempt *at, const char *name, const cJSON *lease, flow_error *err)
 {
     flow_arena *arena = flow_arena_of(at);
-    flow_time age = kube_cluster_now(shoot_of(at)->seed_cluster) - renewal_of(lease);
-    if (!shoot_of(at)->hibernated && age < CLEARLY_OLD && !flow_sleep(at, MISSED_RENEWAL, err))
+    const shoot *s = shoot_of(at);
+    bool may_still_lead =
+        !s->hibernated && !s->restore && kube_cluster_now(s->seed_cluster) - renewal_of(lease) < CLEARLY_OLD;
+    if (may_still_lead && !flow_sleep(at, MISSED_RENEWAL, err))
         return false;
     const cJSON *patch = KUBE_OBJECT(arena, KUBE_REF(KUBE_LEASE, "kube-system", name),
         OBJ("metadata", STR("resourceVersion", JSON_TEXT(lease, "metadata", "resourceVersion"))),
