@@ -52,7 +52,7 @@ static void certificate_expiry(const series *to, const cli_tally *run)
         sample(to, NULL, NULL, prometheus_seconds(run->certificate_expiry));
 }
 
-static void last_backup(const series *to, const cli_tally *run)
+static void last_backup_time(const series *to, const cli_tally *run)
 {
     if (run->last_backup)
         sample(to, NULL, NULL, prometheus_seconds(run->last_backup));
@@ -98,7 +98,7 @@ static const metric of_runs[] = {
     {"flowrun_run_changes", "How many changes the run made.", run_changes},
     {"flowrun_last_success_timestamp_seconds", "When a full run last succeeded.", last_success},
     {"flowrun_certificate_expiry_timestamp_seconds", "When the first certificate expires.", certificate_expiry},
-    {"flowrun_last_backup_timestamp_seconds", "When the last backup was taken.", last_backup},
+    {"flowrun_last_backup_timestamp_seconds", "When the last backup was taken.", last_backup_time},
     {"flowrun_newest_stored_write_timestamp_seconds", "Up to when the store holds every write of an awake shoot.",
         newest_stored_write},
     {0},

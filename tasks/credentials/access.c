@@ -242,7 +242,7 @@ static bool is_another_cluster(flow_attempt *at)
     cJSON *api_server = NULL;
     flow_error cause;
     if (s->access->verified || !kube_get(brief, s->seed, apiserver_ref(s), &api_server, &cause) ||
-        JSON_INTEGER(api_server, "status", "availableReplicas") == 0)
+        !kube_is_available(api_server))
         return false;
     kube_client *client = shoot_connect(brief, &cause);
     if (!client || verify_identity(brief, client, false, &cause) || cause.kind != FLOW_PERMANENT)

@@ -48,7 +48,7 @@ bool pod_holds_up(const cJSON *pod, const cJSON *doomed)
 {
     const char *namespace = kube_ref_of(pod).namespace, *account = JSON_TEXT(pod, "spec", "serviceAccountName");
     bool stopping = JSON_AT(pod, "metadata", "deletionTimestamp");
-    if (!stopping && text_among(JSON_TEXT(pod, "status", "phase"), TEXTS("Succeeded", "Failed")))
+    if (!stopping && kube_pod_has_ended(pod))
         return false;
     JSON_EACH (object, doomed) {
         bool beside = text_equal(kube_ref_of(object).namespace, namespace);

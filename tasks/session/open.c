@@ -146,7 +146,7 @@ static bool prepare_access(flow_attempt *at, shoot_session *session, flow_error 
     cJSON *api_server = NULL;
     if (options.dry && !kube_get(at, s->seed, apiserver_ref(s), &api_server, err))
         return false;
-    bool serving = JSON_INTEGER(api_server, "status", "availableReplicas") > 0;
+    bool serving = kube_is_available(api_server);
     s->access = shoot_access_new(session->arena, session->command->io, options, options.dry && !serving);
     if (api_server && !serving && !s->hibernated)
         session_say(session, "the shoot's API server is not running, so all that belongs inside counts as new");

@@ -10,6 +10,17 @@ bool shoot_notes_write(flow_attempt *at, const shoot_notes *notes, const size_t 
     return notes_write(at, shoot_of(at)->seed, shoot_of(at)->ns, notes_encode(flow_arena_of(at), notes, members), err);
 }
 
+bool last_backup_read(flow_attempt *at, last_backup *last, flow_error *err)
+{
+    const shoot *s = shoot_of(at);
+    return last_backup_load(at, s->seed, (shoot_id){s->spec->namespace, s->spec->name, s->ns}, last, err);
+}
+
+bool last_backup_write(flow_attempt *at, const last_backup *last, flow_error *err)
+{
+    return SHOOT_NOTE(at, last_backup, last_backup_encode(flow_arena_of(at), last), err);
+}
+
 bool shoot_version_that_ran(flow_attempt *at, const char **ran, flow_error *err)
 {
     const shoot *s = shoot_of(at);

@@ -8,7 +8,6 @@
 #include "tasks/credentials/authorities.h"
 #include "tasks/kube/pods/forward.h"
 #include "tasks/shoot/notes.h"
-#include "tasks/state/last_backup.h"
 #include "tasks/workload/workload.h"
 
 /* An API server dials etcd ever more rarely, and crashes after 20 seconds. So if etcd takes longer than this, as when a
@@ -23,7 +22,7 @@
 static bool skip_shutdown_delay(flow_attempt *at, flow_error *err)
 {
     const shoot *s = shoot_of(at);
-    if (!s->settings->api_server.shutdown_delay || kube_is_dry(s->seed))
+    if (!s->settings->api_server.shutdown_delay)
         return true;
     const cJSON *pods = kube_list(at, s->seed, workload_pods(at, ROLE_API_SERVER), err);
     return pods && kube_cut_off(at, s->seed, pods, err);
@@ -98,12 +97,11 @@ static bool prompt_probe(flow_attempt *at, flow_error *err)
  * two generations. An API server that was never ready has taken no write, and that backup may be all that is left. */
 static bool keep_backup_current(flow_attempt *at, flow_error *err)
 {
-    const shoot *s = shoot_of(at);
     last_backup last;
-    if (!last_backup_load(at, s->seed, (shoot_id){s->spec->namespace, s->spec->name, s->ns}, &last, err))
+    if (!last_backup_read(at, &last, err))
         return false;
     last.api_server.generation += 2;
-    return !last.taken_asleep || SHOOT_NOTE(at, last_backup, last_backup_encode(flow_arena_of(at), &last), err);
+    return !last.taken_asleep || last_backup_write(at, &last, err);
 }
 
 static bool take_start_back(flow_attempt *at, flow_error *err)

@@ -226,7 +226,7 @@ static bool free_leader_leases(flow_attempt *at, flow_error *err)
     cJSON *api_server = NULL;
     if (!kube_get(at, s->seed, apiserver_ref(s), &api_server, err))
         return false;
-    if (JSON_INTEGER(api_server, "status", "availableReplicas") == 0)
+    if (!kube_is_available(api_server))
         return true;
     leader_free(at, controller_manager.name, controller_manager.role);
     if (!s->spec->workerless)

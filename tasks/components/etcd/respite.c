@@ -32,8 +32,7 @@ bool etcd_has_respite(flow_attempt *at)
     flow_error unknown;
     if (kube_saw_change(s->seed) || !shoot_notes_read(at, &notes, &unknown) || !lasts(s, &notes) ||
         !kube_get(at, s->seed, etcd_ref(s), &set, &unknown) || !has_its_large_quota(s, set) ||
-        !kube_get(at, s->seed, apiserver_ref(s), &api_server, &unknown) ||
-        JSON_INTEGER(api_server, "status", "availableReplicas") == 0)
+        !kube_get(at, s->seed, apiserver_ref(s), &api_server, &unknown) || !kube_is_available(api_server))
         return false;
     return leader_is_writing(flow_attempt_within(at, flow_arena_of(at), ANSWER_TIME), CONTROLLER_MANAGER);
 }

@@ -96,7 +96,7 @@ static bool read_closing(flow_attempt *at, closing *state, flow_error *err)
         !kube_get(at, s->seed, apiserver_ref(s), &api_server, err) || !apiserver_read_confinement(at, &live, err))
         return false;
     *state = (closing){api_server, live, wanted.isolated && !denial, .grows = confinement_grows(wanted, live)};
-    bool runs = JSON_INTEGER(api_server, "status", "availableReplicas") > 0 && !s->hibernated && !s->restore;
+    bool runs = kube_is_available(api_server) && !s->hibernated && !s->restore;
     state->underway = state->grows || (state->lacks_denial && runs);
     return true;
 }

@@ -125,7 +125,7 @@ static bool move_record_nodes(flow_attempt *at, flow_error *err)
     cJSON *api_server = NULL;
     if (!kube_get(at, s->seed, apiserver_ref(s), &api_server, err))
         return false;
-    if (!JSON_INTEGER(api_server, "spec", "replicas") || !JSON_INTEGER(api_server, "status", "availableReplicas"))
+    if (!JSON_INTEGER(api_server, "spec", "replicas") || !kube_is_available(api_server))
         return true;
 
     /* A shoot that does not answer goes to sleep all the same, and counts as one with Nodes. */

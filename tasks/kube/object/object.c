@@ -166,6 +166,11 @@ const cJSON *kube_condition(const cJSON *object, const char *type)
     return json_find(JSON_AT(object, "status", "conditions"), "type", type);
 }
 
+bool kube_is_available(const cJSON *deployment)
+{
+    return JSON_INTEGER(deployment, "status", "availableReplicas") > 0;
+}
+
 bool kube_pod_has_ended(const cJSON *pod)
 {
     return text_among(JSON_TEXT(pod, "status", "phase"), TEXTS("Succeeded", "Failed"));

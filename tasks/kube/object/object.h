@@ -109,6 +109,8 @@ const cJSON *kube_condition(const cJSON *object, const char *type);
 /* Whether a pod, which may be NULL, is ready and not being deleted. */
 bool kube_pod_is_ready(const cJSON *pod);
 bool kube_pod_has_ended(const cJSON *pod);
+/* Whether any of its pods is; false for NULL. */
+bool kube_is_available(const cJSON *deployment);
 /* The item of an array of objects, or NULL. */
 cJSON *kube_named(const cJSON *objects, const char *name);
 /* An array as it is, an object as an array of one, and NULL as an empty one. */

@@ -36,6 +36,8 @@ bool kube_delete(flow_attempt *at, kube_client *client, const cJSON *objects, fl
 
 static bool prepare_cut_off(flow_attempt *at, kube_client *client, kube_write *write, flow_error *err)
 {
+    if (client->options.dry)
+        return true;
     if (!prepare_delete(at, client, write, err))
         return false;
     write->request.body = JSON(flow_arena_of(at), SPLICE(write->request.body), INT("gracePeriodSeconds", 1));

@@ -7,7 +7,7 @@
 /* Deletes live objects, one or an array. What is already gone counts as done. */
 bool kube_delete(flow_attempt *at, kube_client *client, const cJSON *objects, flow_error *err);
 /* The same for pods, which are killed after a second. The kubelet heeds only the grace period of the first deletion.
- * That is not reported as a change. */
+ * That is no change, for a report or a dry client. */
 bool kube_cut_off(flow_attempt *at, kube_client *client, const cJSON *pods, flow_error *err);
 
 /* Deletes the array of live objects that `choose` returns; NULL from it is a failure. Usually there are none, which the

@@ -9,17 +9,6 @@
 
 enum { LONGEST_CAUSE = 1000 };
 
-bool last_backup_read(flow_attempt *at, last_backup *last, flow_error *err)
-{
-    const shoot *s = shoot_of(at);
-    return last_backup_load(at, s->seed, (shoot_id){s->spec->namespace, s->spec->name, s->ns}, last, err);
-}
-
-bool last_backup_write(flow_attempt *at, const last_backup *last, flow_error *err)
-{
-    return SHOOT_NOTE(at, last_backup, last_backup_encode(flow_arena_of(at), last), err);
-}
-
 flow_attempt *backup_late_attempt(flow_attempt *failed)
 {
     return flow_alive(failed, &(flow_error){0})

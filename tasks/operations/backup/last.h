@@ -2,8 +2,7 @@
 #ifndef TASKS_OPERATIONS_BACKUP_LAST_H
 #define TASKS_OPERATIONS_BACKUP_LAST_H
 
-#include "tasks/shoot/shoot.h"
-#include "tasks/state/last_backup.h"
+#include "tasks/shoot/notes.h"
 
 /* All that the decisions of due.h depend on. */
 typedef struct {
@@ -19,8 +18,6 @@ typedef struct {
 } backup_situation;
 
 bool backup_situation_read(flow_attempt *at, backup_situation *situation, flow_error *err);
-bool last_backup_read(flow_attempt *at, last_backup *last, flow_error *err);
-bool last_backup_write(flow_attempt *at, const last_backup *last, flow_error *err);
 
 /* For noting a failure: an attempt that works even if the failed one has timed out, and a cause that fits a note. */
 flow_attempt *backup_late_attempt(flow_attempt *failed);

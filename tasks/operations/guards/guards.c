@@ -81,7 +81,7 @@ static bool find_victims(
         return true;
     if (!kube_get(at, stored->seed, apiserver_ref(stored), &api_server, err))
         return false;
-    if (!JSON_INTEGER(api_server, "status", "availableReplicas")) {
+    if (!kube_is_available(api_server)) {
         if (!session->notes.no_nodes)
             *victims = "any Nodes that the shoot has (its API server is not running, and cannot be asked)";
         return true;
@@ -153,7 +153,7 @@ static bool find_oldest_kubelet(
     cJSON *api_server = NULL;
     if (!kube_get(at, stored->seed, apiserver_ref(stored), &api_server, err))
         return false;
-    if (JSON_INTEGER(api_server, "status", "availableReplicas"))
+    if (kube_is_available(api_server))
         return nodes_find_oldest(attempt_on_stored(flow_arena_of(at), session, stored), oldest, err) ||
                flow_wrap(err, "check the kubelets' versions, which --force leaves out");
     *oldest = (oldest_kubelet){.node = noted ? "a Node" : NULL};

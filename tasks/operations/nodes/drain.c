@@ -35,8 +35,7 @@ pod_fate drain_fate_of(const cJSON *pod)
     JSON_EACH (owner, JSON_AT(pod, "metadata", "ownerReferences"))
         controller = JSON_TRUE(owner, "controller") ? JSON_TEXT(owner, "kind") : controller;
     if (text_equal(controller, "DaemonSet") || kube_annotation(pod, "kubernetes.io/config.mirror") ||
-        kube_label(pod, NODE_UPGRADE_LABEL) ||
-        text_among(JSON_TEXT(pod, "status", "phase"), TEXTS("Succeeded", "Failed")))
+        kube_label(pod, NODE_UPGRADE_LABEL) || kube_pod_has_ended(pod))
         return POD_STAYS;
     if (JSON_AT(pod, "metadata", "deletionTimestamp"))
         return POD_MOVES;
