@@ -3,7 +3,7 @@ import base64
 import json
 import math
 import os
-from contextlib import closing
+from contextlib import closing, suppress
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -74,15 +74,30 @@ def defragmented_size(shoot):
     return etcd.size(shoot)
 
 
-def too_much_data_fails_the_rewrite_before_etcd_is_full(shoot):
+def fill_to_91_percent(shoot):
+    """With old values between the large ones, as Leases leave them, so that a compaction must copy the large ones."""
     etcd.write(shoot, "filler/first", b"1")
+    defragmented_size(shoot)
     etcd.drop(shoot, "filler/")
     # Each write copies a page with several of the newest values, so large fillers would reach the quota themselves.
     while (lack := 0.91 * 32 * MIB - defragmented_size(shoot)) > 0:
         for _ in range(4):
             etcd.write(shoot, f"filler/{os.urandom(8).hex()}", bytes(min(max(int(lack / 8), 20_000), 128_000)))
-    assert "raise the setting etcd.quota" in shoot.reconcile(shoot.folder / "rewrite.graph", code=1).stderr
+            etcd.write(shoot, "filler/renewed", b"1")
+
+
+def too_much_data_fails_the_rewrite_and_leaves_etcd_writable(shoot, proxy):
+    def write_first(exchange):
+        with suppress(etcd.Refusal):
+            etcd.write(shoot, "meanwhile", b"1")
+        exchange.forward()
+
+    fill_to_91_percent(shoot)
+    proxy.on(write_first, "/persistentvolumeclaims", times=math.inf)  # which flowrun reads before it defragments
+    failed = shoot.reconcile(shoot.folder / "rewrite.graph", code=1)
+    proxy.clear()
     etcd.write(shoot, "later", b"1")
+    assert "raise the setting etcd.quota" in failed.stderr and "disarmed etcd's alarm NOSPACE" in failed.stdout
     etcd.drop(shoot, "filler/")
 
 
@@ -116,5 +131,5 @@ def test_secrets_at_60_percent_of_the_quota_are_rotated_and_restored(shoots, age
 
     (shoot.folder / "rewrite.graph").write_text("task rewrite: RewriteEncryptedObjects\n  retries = 0\n")
     shoot.change({"kubernetes": {"kubeAPIServer": {"encryptionConfig": {"resources": ["configmaps"]}}}})
-    too_much_data_fails_the_rewrite_before_etcd_is_full(shoot)
+    too_much_data_fails_the_rewrite_and_leaves_etcd_writable(shoot, proxy)
     an_alarm_of_an_earlier_try_is_disarmed(shoot)

@@ -1,7 +1,6 @@
 """What any reconcile does for etcd: its space, its volumes and its members."""
 import math
 import os
-import subprocess
 from contextlib import closing
 
 import pytest
@@ -15,10 +14,9 @@ FORBIDDEN = 'pods "etcd-main-0" is forbidden: User "robot" cannot get resource "
 
 def fill(shoot):
     """Until etcd refuses. Writing one key again and again leaves only history."""
-    with pytest.raises(subprocess.CalledProcessError) as refusal:
+    with pytest.raises(etcd.Refusal, match="database space exceeded"):
         for _ in range(100):
             etcd.write(shoot, "filler", os.urandom(MIB // 2))
-    assert b"database space exceeded" in refusal.value.stderr
 
 
 def store(shoot, name):

@@ -2,7 +2,6 @@
 import base64
 import json
 import socket
-import subprocess
 from datetime import datetime, timedelta, timezone
 
 import pytest
@@ -70,7 +69,7 @@ def test_a_database_that_fills_up(shoots):
         "value": f"--quota-backend-bytes={size * 106 // 100}"}])
     until(lambda: "nearly full" in verdict())
 
-    with pytest.raises(subprocess.CalledProcessError):
+    with pytest.raises(etcd.Refusal, match="database space exceeded"):
         etcd.write(shoot, "too-much", bytes(1_000_000))
     assert "full and refuses writes (alarm NOSPACE)" in verdict()
 

@@ -16,14 +16,21 @@ from .cluster import ApiError, until
 from .shoot import Shoot
 
 
+class Refusal(Exception):
+    """With the last line that etcdctl printed."""
+
+
 def _etcdctl(shoot: Shoot, *args: str, value: bytes = b"") -> bytes:
     address = shoot.seed.get("pods", "etcd-main-0")["status"]["podIP"]
     client = shoot.authority("ca-etcd").issue("test").save(shoot.folder / "etcd-client.pem")
     # The certificate does not list the pod's address, and the chain is not what is tested here.
-    return subprocess.run(
+    done = subprocess.run(
         [Path(os.environ["FLOWRUN_SANDBOX"], "bin", "etcdctl"), f"--endpoints=https://{address}:2379",
          f"--cert={client}", f"--key={client}", "--insecure-skip-tls-verify", "--write-out=json", *args],
-        input=value, capture_output=True, check=True, timeout=60).stdout
+        input=value, capture_output=True, check=False, timeout=60)
+    if done.returncode:
+        raise Refusal(done.stderr.decode().strip().rpartition("\n")[2])
+    return done.stdout
 
 
 def read(shoot: Shoot, prefix: str) -> list[bytes]:

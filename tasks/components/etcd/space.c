@@ -90,6 +90,18 @@ static bool await_rollout(flow_attempt *at, etcd_statuses *members, flow_error *
            (members->count || flow_fail(err, FLOW_TRANSIENT, "no member of etcd is ready"));
 }
 
+static bool disarm_nospace(flow_attempt *at, etcd_client *client, flow_error *err)
+{
+    const cJSON *alarms = etcd_alarms(at, client, err);
+    if (!json_find(alarms, "alarm", "NOSPACE"))
+        return alarms != NULL;
+    JSON_EACH (alarm, alarms)
+        if (text_equal(JSON_TEXT(alarm, "alarm"), "NOSPACE") && !etcd_disarm(at, client, alarm, err))
+            return false;
+    flow_changed(at, "disarmed etcd's alarm NOSPACE");
+    return true;
+}
+
 /* If etcd has the alarm NOSPACE: drops the history, defragments each member, and disarms it. */
 static bool cure_if_full(flow_attempt *at, etcd_statuses *members, flow_error *err)
 {
@@ -110,11 +122,7 @@ static bool cure_if_full(flow_attempt *at, etcd_statuses *members, flow_error *e
             !require_below(at, members, m, CURED_PERCENT, err))
             return flow_wrap(err, "etcd is full (alarm NOSPACE)");
     }
-    JSON_EACH (alarm, alarms)
-        if (text_equal(JSON_TEXT(alarm, "alarm"), "NOSPACE") && !etcd_disarm(at, first->client, alarm, err))
-            return false;
-    flow_changed(at, "disarmed etcd's alarm NOSPACE");
-    return true;
+    return disarm_nospace(at, first->client, err);
 }
 
 /* Whether a member may stand still now. With another one missing or about to restart, that would cost the quorum. */
@@ -227,29 +235,43 @@ static bool defragment_all(flow_attempt *at, etcd_statuses *members, flow_error 
         if (!may_pause_member(at, members, &may_pause, err))
             return false;
         if (!may_pause)
-            return flow_fail(err, FLOW_TRANSIENT,
-                "etcd is nearly full, and cannot be defragmented while a member is missing or about to restart");
-        if (!defragment_member(at, m, err) || !require_below(at, members, m, ETCD_MOST_DATA_PERCENT, err))
-            return flow_wrap(err, "etcd is nearly full");
+            return flow_fail(
+                err, FLOW_TRANSIENT, "it cannot be defragmented while a member is missing or about to restart");
+        if (!defragment_member(at, m, err))
+            return false;
     }
     return true;
 }
 
+/* A compaction copies each page that it takes a value from, so it can itself fill the file and raise the alarm. That
+ * is disarmed even if the rewrite must fail, as the shoot took writes before. */
+static bool shrink_after_compaction(flow_attempt *at, etcd_statuses *members, flow_error *err)
+{
+    if (!defragment_all(at, members, err) || !disarm_nospace(at, members->voters->client, err))
+        return false;
+    for (const etcd_voter *m = members->voters; m < members->voters + members->count; m++)
+        if (!require_below(at, members, m, ETCD_MOST_DATA_PERCENT, err))
+            return false;
+    return true;
+}
+
+static bool drop_history(flow_attempt *at, etcd_room *room, flow_error *err)
+{
+    const etcd_voter *first = room->members.voters;
+    room->usage.data = INT64_MAX;
+    if (!etcd_compact(at, first->client, first->status.revision, err) || !measure(at, room, err))
+        return false;
+    if (etcd_need_of(room->usage) != ETCD_MUST_DEFRAGMENT)
+        return true;
+    if (!shrink_after_compaction(at, &room->members, err))
+        return flow_wrap(err, "etcd is nearly full");
+    return measure(at, room, err);
+}
+
 bool etcd_make_room(flow_attempt *at, etcd_room *room, size_t *writes, flow_error *err)
 {
-    if (!measure(at, room, err))
+    if (!measure(at, room, err) || (etcd_need_of(room->usage) != ETCD_HAS_ROOM && !drop_history(at, room, err)))
         return false;
-    etcd_need need = etcd_need_of(room->usage);
-    if (need != ETCD_HAS_ROOM) {
-        const etcd_voter *first = room->members.voters;
-        if (!etcd_compact(at, first->client, first->status.revision, err))
-            return false;
-        if (need == ETCD_MUST_DEFRAGMENT && !defragment_all(at, &room->members, err))
-            return false;
-        room->usage.data = INT64_MAX;
-        if (!measure(at, room, err))
-            return false;
-    }
     *writes = etcd_safe_writes(room->usage);
     return true;
 }
