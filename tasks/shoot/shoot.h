@@ -68,6 +68,8 @@ typedef struct {
     const restore_plan *restore; /* NULL unless this run is a restore */
     shoot_session *session;      /* for the tasks of operations, which store how far they have come */
 
+    _Atomic unsigned long long pods_before_stop; /* a resourceVersion, or 0; see leader_expect_end */
+
     kube_cluster *seed_cluster;  /* for its clock and its I/O thread; NULL under `render` */
     const cJSON *addon_contents; /* an array of the Secrets for the add-ons of --config; or NULL */
 

@@ -1,7 +1,6 @@
 """Sleep, wake-ups and rollouts wait for nothing that serves nobody, and give up no safety for that."""
 import json
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta, timezone
@@ -66,7 +65,7 @@ def test_sleep_skips_the_shutdown_delay_and_keeps_every_acknowledged_write(shoot
 
     woken = shoot.run("wake")
     assert f"updated Deployment {shoot.technical_id}/kube-apiserver" in changes(woken, "apiserver.head-start")
-    assert FREED in asleep.stdout + woken.stdout
+    assert FREED in asleep.stdout
     assert acknowledged <= api.within("default").names("configmaps")
 
 
@@ -95,25 +94,27 @@ def test_a_rollout_frees_the_lease_of_the_old_controller(shoot):
     assert FREED in shoot.reconcile().stdout
 
 
-def test_a_leader_without_a_pod_keeps_its_lease_while_it_renews_it(shoot):
-    """As one does whose pod was deleted by force. Its clock is behind."""
-    leases, renewals = shoot.api.within("kube-system"), []
-
-    def renew():
-        renewals.append(time.monotonic())
-        now = (datetime.now(timezone.utc) - timedelta(seconds=10)).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-        leases.patch("leases", MANAGER, {"spec": {
-            "holderIdentity": "survivor", "acquireTime": "2020-01-01T00:00:00.000000Z", "renewTime": now}})
-
+def leave_a_leader_without_a_pod(shoot):
+    """As a deletion by force does. The leader is also cut off, so its Lease gets a time that stays fresh."""
     shoot.seed.patch("deployments", MANAGER, {"spec": {"replicas": 0}})
     until(lambda: not shoot.running_pods("role=controller-manager"))
-    renew()
-    with repeating(renew, 0.2):
-        result = shoot.reconcile()
-    renew()
-    stalled = any(later - earlier > 2 for earlier, later in zip(renewals, renewals[2:]))
-    assert FREED not in result.stdout or stalled
-    leases.delete("leases", MANAGER)
+    soon = (datetime.now(timezone.utc) + timedelta(minutes=5)).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    shoot.api.within("kube-system").patch("leases", MANAGER, {"spec": {
+        "holderIdentity": f"{MANAGER}-survivor_1", "acquireTime": "2020-01-01T00:00:00.000000Z", "renewTime": soon}})
+
+
+def test_a_leader_without_a_pod_keeps_its_lease(shoot):
+    leave_a_leader_without_a_pod(shoot)
+    assert FREED not in shoot.reconcile("--only", "controllers").stdout
+
+
+def test_a_restore_outlasts_a_leader_without_a_pod(shoot, age_key, tmp_path):
+    shoot.run("backup", "--to", tmp_path / "backups", "--recipient", age_key.recipient)
+    leave_a_leader_without_a_pod(shoot)
+    restore = shoot.run("restore", "--from", tmp_path / "backups", "--identity", age_key.identity, "--no-backup")
+    [stop] = [event for event in restore.events
+              if event.get("task") == "stop-serving.apiserver" and event.get("state") == "succeeded"]
+    assert stop["seconds"] >= 12 and FREED in restore.stdout
 
 
 def test_an_etcd_with_much_room_is_asked_once_an_hour_and_when_it_refuses_writes(shoot, proxy):

@@ -3,6 +3,7 @@
 #include "tasks/base/text.h"
 #include "tasks/components/apiserver/deploy.h"
 #include "tasks/components/apiserver/key_guard.h"
+#include "tasks/components/controllers/leader.h"
 #include "tasks/components/etcd/objects.h"
 #include "tasks/credentials/access.h"
 #include "tasks/credentials/authorities.h"
@@ -28,9 +29,24 @@ static bool skip_shutdown_delay(flow_attempt *at, flow_error *err)
     return pods && kube_cut_off(at, s->seed, pods, err);
 }
 
+static bool may_serve_a_leader(flow_attempt *at)
+{
+    const shoot *s = shoot_of(at);
+    return kube_is_available(json_first(kube_look(at, s->seed, apiserver_ref(s), &(flow_error){0}))) &&
+           (leader_may_be_left(at, CONTROLLER_MANAGER, ROLE_CONTROLLER_MANAGER) ||
+               (!s->spec->workerless && leader_may_be_left(at, SCHEDULER, ROLE_SCHEDULER)));
+}
+
+/* A restore replaces the Leases, so they no longer keep a controller that has outlived its pod from its successor. */
 bool apiserver_stop(flow_attempt *at, flow_error *err)
 {
-    return skip_shutdown_delay(at, err) && workload_stop(at, apiserver_ref(shoot_of(at)), ROLE_API_SERVER, err);
+    const shoot *s = shoot_of(at);
+    bool must_outlast = s->restore && may_serve_a_leader(at);
+    if (!skip_shutdown_delay(at, err) || !workload_stop(at, apiserver_ref(s), ROLE_API_SERVER, err))
+        return false;
+    if (must_outlast)
+        flow_note(at, "a controller may have outlived its pod; waiting until it has given up");
+    return !must_outlast || flow_sleep(at, LEADER_GIVES_UP, err);
 }
 
 static const char *without_quorum(flow_arena *arena, const cJSON *sets, const void *user)

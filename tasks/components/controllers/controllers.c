@@ -228,8 +228,7 @@ static bool free_leader_leases(flow_attempt *at, flow_error *err)
         return false;
     if (!kube_is_available(api_server))
         return true;
-    leader_free(at, controller_manager.name, controller_manager.role);
-    if (!s->spec->workerless)
+    if (leader_free(at, controller_manager.name, controller_manager.role) && !s->spec->workerless)
         leader_free(at, scheduler.name, scheduler.role);
     return flow_alive(at, err);
 }
@@ -243,6 +242,7 @@ static bool wait_until_controllers_lead(flow_attempt *at, flow_error *err)
 static bool hibernate_controllers(flow_attempt *at, flow_error *err)
 {
     const shoot *s = shoot_of(at);
+    leader_expect_end(at);
     return workload_begin_stop(at, deployment_ref(s, &controller_manager), err) &&
            workload_stop(at, deployment_ref(s, &scheduler), scheduler.role, err) &&
            workload_stop(at, deployment_ref(s, &controller_manager), controller_manager.role, err);

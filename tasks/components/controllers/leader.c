@@ -9,10 +9,10 @@
 /* A new pod first lets its predecessor's Lease of 15 seconds run out. A leader renews every two. */
 #define ELECTION_TIME (25 * FLOW_SECOND)
 #define RENEWAL_TIME (4 * FLOW_SECOND)
-#define MISSED_RENEWAL (2500 * FLOW_MILLISECOND)
 #define CLEARLY_OLD (30 * FLOW_SECOND) /* even by a Node's clock that is somewhat behind */
 #define ENDING_TIME (10 * FLOW_SECOND) /* of a pod that is shutting down */
-#define ANSWER_TIME (2 * FLOW_SECOND)  /* the shoot may be out of flowrun's reach */
+#define RECALL_TIME (3 * FLOW_SECOND)  /* for the seed to repeat what has happened to its pods */
+#define ANSWER_TIME (4 * FLOW_SECOND)  /* the shoot may be out of flowrun's reach */
 #define POLL_PERIOD (250 * FLOW_MILLISECOND)
 
 static flow_time time_of(const char *timestamp)
@@ -49,20 +49,55 @@ static flow_time renewal_of(const cJSON *lease)
     return time_of(JSON_TEXT(lease, "spec", "renewTime"));
 }
 
+static flow_time acquisition_of(const cJSON *lease)
+{
+    return time_of(JSON_TEXT(lease, "spec", "acquireTime"));
+}
+
+static const cJSON *container_of(const cJSON *pod)
+{
+    return json_first(JSON_AT(pod, "status", "containerStatuses"));
+}
+
 /* The earliest time at which the pod's process can have started. Its status may lag. */
 static flow_time start_of(const cJSON *pod)
 {
-    const cJSON *container = json_first(JSON_AT(pod, "status", "containerStatuses"));
-    const char *started = JSON_TEXT(container, "state", "running", "startedAt");
+    const char *started = JSON_TEXT(container_of(pod), "state", "running", "startedAt");
     return time_of(text_or(started, JSON_TEXT(pod, "metadata", "creationTimestamp")));
 }
 
 bool leader_may_be_among(const cJSON *pods, const cJSON *lease)
 {
     JSON_EACH (pod, pods)
-        if (!kube_pod_has_ended(pod) && start_of(pod) <= time_of(JSON_TEXT(lease, "spec", "acquireTime")))
+        if (!kube_pod_has_ended(pod) && start_of(pod) <= acquisition_of(lease))
             return true;
     return false;
+}
+
+/* A kubelet gives its times in whole seconds. */
+static bool spans_tenure(const cJSON *ended, const cJSON *lease)
+{
+    return JSON_TEXT(ended, "startedAt") && time_of(JSON_TEXT(ended, "startedAt")) <= acquisition_of(lease) &&
+           renewal_of(lease) < time_of(JSON_TEXT(ended, "finishedAt")) + FLOW_SECOND;
+}
+
+/* A holder is named after its host, which is its pod unless that uses the Node's network. */
+static bool names_another_pod(const cJSON *lease, const cJSON *pod)
+{
+    const char *holder = JSON_TEXT(lease, "spec", "holderIdentity");
+    return text_starts(holder, kube_name(lease)) && !text_starts(holder, kube_name(pod));
+}
+
+const char *leader_has_ended(flow_arena *arena, const cJSON *pods, const void *lease)
+{
+    (void)arena;
+    JSON_EACH (pod, pods) {
+        const cJSON *container = container_of(pod);
+        if (!names_another_pod(lease, pod) && (spans_tenure(JSON_AT(container, "state", "terminated"), lease) ||
+                                                  spans_tenure(JSON_AT(container, "lastState", "terminated"), lease)))
+            return NULL;
+    }
+    return "no kubelet has reported the leader's end";
 }
 
 /* Negative once the pod has had time enough to win its election. `now` is by the seed's clock. */
@@ -86,23 +121,58 @@ static bool await_renewal(
     return true;
 }
 
-/* A pod that was deleted by force may still run. So the holder must also miss a renewal, unless the run stops the API
- * server. The resourceVersion makes the write fail if it did not, or if another holder has come. */
-static bool release_lease(flow_attempt *at, const char *name, const cJSON *lease, flow_error *err)
+static bool is_clearly_old(const shoot *s, const cJSON *lease)
+{
+    return kube_cluster_now(s->seed_cluster) - renewal_of(lease) >= CLEARLY_OLD;
+}
+
+/* Such a Lease was taken before any of the present API servers ran. */
+static bool is_restored(flow_attempt *at, const cJSON *lease)
+{
+    const shoot *s = shoot_of(at);
+    const cJSON *servers =
+        s->restore ? kube_list(at, s->seed, workload_pods(at, ROLE_API_SERVER), &(flow_error){0}) : NULL;
+    return servers && !leader_may_be_among(servers, lease);
+}
+
+void leader_expect_end(flow_attempt *at)
+{
+    shoot *s = flow_context(at);
+    cJSON *list = NULL;
+    flow_error ignored;
+    const char *path = flow_format(flow_arena_of(at), "/api/v1/namespaces/%s/pods?limit=1", s->ns);
+    if (!kube_is_dry(s->seed) &&
+        json_first(kube_look(at, s->seed, workload_pods(at, ROLE_CONTROLLER_MANAGER), &ignored)) &&
+        kube_read_document(at, s->seed, path, &list, &ignored))
+        s->pods_before_stop = strtoull(text_or(JSON_TEXT(list, "metadata", "resourceVersion"), ""), NULL, 10);
+}
+
+/* A pod that was deleted by force may still run, so a pod's absence proves nothing. A rollout ends the old pod only
+ * once its `successor` is ready. */
+static bool saw_holder_end(flow_attempt *at, kube_ref pods, const cJSON *successor, const cJSON *lease)
 {
     flow_arena *arena = flow_arena_of(at);
     const shoot *s = shoot_of(at);
-    bool may_still_lead =
-        !s->hibernated && !s->restore && kube_cluster_now(s->seed_cluster) - renewal_of(lease) < CLEARLY_OLD;
-    if (may_still_lead && !flow_sleep(at, MISSED_RENEWAL, err))
-        return false;
+    const char *since = s->pods_before_stop ? flow_format(arena, "%llu", s->pods_before_stop)
+                                            : JSON_TEXT(successor, "metadata", "resourceVersion");
+    flow_error ignored;
+    if (!since)
+        return !leader_has_ended(arena, kube_list(at, s->seed, pods, &ignored), lease);
+    kube_goal goal = KUBE_UNTIL(leader_has_ended, lease, .since = since);
+    return kube_wait(flow_attempt_within(at, arena, RECALL_TIME), s->seed, pods, goal, &ignored);
+}
+
+/* The resourceVersion makes the write fail if the Lease has been renewed, or if another holder has come. */
+static bool release_lease(flow_attempt *at, const char *name, const cJSON *lease, flow_error *err)
+{
+    flow_arena *arena = flow_arena_of(at);
     const cJSON *patch = KUBE_OBJECT(arena, KUBE_REF(KUBE_LEASE, "kube-system", name),
         OBJ("metadata", STR("resourceVersion", JSON_TEXT(lease, "metadata", "resourceVersion"))),
         OBJ("spec", STR("holderIdentity", "")));
     return kube_patch_unread(flow_attempt_within(at, arena, ANSWER_TIME), shoot_connect(at, err), patch, err);
 }
 
-void leader_free(flow_attempt *at, const char *name, const char *role)
+bool leader_free(flow_attempt *at, const char *name, const char *role)
 {
     const shoot *s = shoot_of(at);
     flow_arena *arena = flow_arena_of(at);
@@ -110,16 +180,26 @@ void leader_free(flow_attempt *at, const char *name, const char *role)
     kube_ref ref = workload_pods(at, role);
     const cJSON *pod = ready_pod(kube_list(at, s->seed, ref, &ignored)), *lease = NULL;
     if (pod && election_time_left(pod, kube_cluster_now(s->seed_cluster)) <= 0)
-        return;
+        return true;
 
     /* The pod's predecessor leads until it ends, and leaves its Lease behind. */
-    if (!kube_wait(
-            flow_attempt_within(at, arena, ENDING_TIME), s->seed, ref, KUBE_UNTIL(kube_pods_settled), &ignored) ||
-        !read_held_lease(flow_attempt_within(at, arena, ANSWER_TIME), name, &lease, &ignored) || !lease)
-        return;
-    const cJSON *pods = kube_list(at, s->seed, kube_fresh(ref), &ignored);
-    if (pods && !leader_may_be_among(pods, lease))
+    if (!kube_wait(flow_attempt_within(at, arena, ENDING_TIME), s->seed, ref, KUBE_UNTIL(kube_pods_settled), &ignored))
+        return true;
+    if (!read_held_lease(flow_attempt_within(at, arena, ANSWER_TIME), name, &lease, &ignored))
+        return false;
+    const cJSON *pods = lease ? kube_list(at, s->seed, kube_fresh(ref), &ignored) : NULL;
+    if (pods && !leader_may_be_among(pods, lease) &&
+        (is_clearly_old(s, lease) || is_restored(at, lease) || saw_holder_end(at, ref, pod, lease)))
         release_lease(at, name, lease, &ignored);
+    return true;
+}
+
+bool leader_may_be_left(flow_attempt *at, const char *name, const char *role)
+{
+    const cJSON *lease = NULL;
+    if (!read_held_lease(flow_attempt_within(at, flow_arena_of(at), ANSWER_TIME), name, &lease, &(flow_error){0}))
+        return true;
+    return lease && !is_clearly_old(shoot_of(at), lease) && !saw_holder_end(at, workload_pods(at, role), NULL, lease);
 }
 
 bool leader_await(flow_attempt *at, const char *name, const char *role, flow_error *err)

@@ -79,7 +79,7 @@ static void take_events(watch *w, const flow_buffer *body)
         const char *line = body->text + w->consumed;
         take_event(w, json_parse(w->caller.arena, line, (size_t)(end - line)));
         w->consumed = (size_t)(end + 1 - body->text);
-        if (w->waiter->ref.name) {
+        if (w->waiter->ref.name || w->waiter->goal.since) {
             w->satisfied = see(w->waiter, w->objects);
             shown = w->consumed;
         }
@@ -120,7 +120,7 @@ static bool list_and_watch(waiter *w, kube_caller caller, flow_time span, flow_e
     if (!query)
         return false;
     const char *path = flow_format(caller.arena, "%swatch=true&resourceVersion=%s&timeoutSeconds=%" PRId64, query,
-        http_escape(caller.arena, version), span / FLOW_SECOND);
+        http_escape(caller.arena, text_or(w->goal.since, version)), span / FLOW_SECOND);
     return stream(&(watch){w, caller, .objects = objects}, path, span + GRACE, err);
 }
 

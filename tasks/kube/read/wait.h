@@ -13,6 +13,8 @@ typedef struct {
     const char *(*hint)(flow_attempt *at, kube_client *client);
     /* Optional. Asked every few seconds while the wait lasts; a failure that is not transient ends the wait. */
     bool (*is_attainable)(flow_attempt *at, flow_error *err);
+    /* Optional. A recent resourceVersion of the kind. Any state since then meets the goal, also of objects now gone. */
+    const char *since;
 } kube_goal;
 #define KUBE_UNTIL(...) ((kube_goal){.pending = __VA_ARGS__})
 

@@ -1,6 +1,7 @@
 #include "tasks/operations/undelete/undelete.h"
 
 #include "tasks/base/text.h"
+#include "tasks/components/controllers/leader.h"
 #include "tasks/credentials/access.h"
 #include "tasks/kube/read/kinds.h"
 #include "tasks/operations/guards/guards.h"
@@ -97,7 +98,7 @@ static const char *has_none_of(flow_arena *arena, const cJSON *pods, const void 
     return NULL;
 }
 
-/* Its successor waits out the old Lease, so no controller acts on half of the objects either. */
+/* Its successor cannot lead until the old Lease is freed, so no controller acts on half of the objects either. */
 static bool restart_collector(flow_attempt *at, flow_error *err)
 {
     const undelete_plan *plan = plan_of(at, err);
@@ -114,6 +115,7 @@ static bool restart_collector(flow_attempt *at, flow_error *err)
     flow_attempt *silent =
         flow_attempt_new(flow_arena_of(at), shoot_of(at)->session->run.cancel, FLOW_MINUTE, flow_context(at));
     flow_note(at, "restarting the controller manager");
+    leader_expect_end(at);
     return pods && kube_delete(silent, seed, pods, err) && kube_wait(at, seed, ref, KUBE_UNTIL(has_none_of, pods), err);
 }
 
