@@ -6,6 +6,8 @@
 
 /* The search for implied edges takes this many steps for each task, so its cost is linear. What it misses is drawn. */
 enum { SEARCH_STEPS = 2000 };
+/* Edges that lead past skipped tasks can number the square of the tasks. The search for them gets so many steps. */
+enum { DETOUR_STEPS = 1000000, DETOUR_STEPS_PER_EDGE = 10 };
 
 typedef struct {
     uint32_t top;          /* the task or subgraph at depth 0 that holds the node */
@@ -30,6 +32,7 @@ typedef struct {
     flow_outline_row *rows;
     size_t row_count;
     flow_buffer edges; /* of all rows */
+    int64_t detour_steps_left;
 } outliner;
 
 static void count_shown(outliner *out, const uint64_t *facts)
@@ -114,8 +117,9 @@ static size_t find_awaited(outliner *out, uint32_t named, uint32_t enclosing_sta
     const flow_graph *graph = out->graph;
     size_t queued = 0, count = 0;
     out->queue[queued++] = flow_start_of(graph, named);
-    for (size_t next = 0; next < queued; next++) {
+    for (size_t next = 0; next < queued && out->detour_steps_left >= 0; next++) {
         uint32_t later = out->queue[next];
+        out->detour_steps_left -= graph->after.first[later + 1] - graph->after.first[later];
         for (uint32_t i = graph->after.first[later]; i < graph->after.first[later + 1]; i++) {
             uint32_t node = graph->after.nodes[i], owner = flow_named_of(graph, node);
             bool known =
@@ -222,6 +226,7 @@ static void add_rows(outliner *out, flow_scope scope, uint32_t depth)
 
 flow_outline flow_graph_outline(flow_arena *arena, const flow_graph *graph, bool expand, const uint64_t *facts)
 {
+    int64_t edge_count = graph->after.first[flow_node_count(graph)];
     outliner out = {.graph = graph,
         .expand = expand,
         .notes = FLOW_NEW(arena, node_notes, flow_node_count(graph)),
@@ -230,16 +235,19 @@ flow_outline flow_graph_outline(flow_arena *arena, const flow_graph *graph, bool
         .members = FLOW_NEW(arena, member, flow_named_count(graph)),
         .first_member = FLOW_NEW(arena, uint32_t, graph->subgraph_count + 2),
         .rows = FLOW_NEW(arena, flow_outline_row, flow_named_count(graph)),
-        .edges = {.arena = arena}};
+        .edges = {.arena = arena},
+        .detour_steps_left = facts ? DETOUR_STEPS + DETOUR_STEPS_PER_EDGE * edge_count : INT64_MAX};
     count_shown(&out, facts);
     find_stages(&out);
     sort_members(&out);
     flow_reserve(&out.edges, 0);
     add_rows(&out, 0, 0);
+    if (out.detour_steps_left < 0)
+        return (flow_outline){.too_tangled = true};
 
     const flow_outline_edge *edges = (const void *)out.edges.text; /* only now has the buffer stopped moving */
     flow_outline outline = {
-        out.rows, out.row_count, FLOW_NEW(arena, const flow_outline_row *, flow_named_count(graph))};
+        out.rows, out.row_count, .row_of = FLOW_NEW(arena, const flow_outline_row *, flow_named_count(graph))};
     for (flow_outline_row *row = out.rows; row < out.rows + out.row_count; row++) {
         row->edges = edges;
         edges += row->edge_count;

@@ -27,6 +27,7 @@ typedef struct {
     const flow_outline_row *rows;
     size_t count;
     const flow_outline_row **row_of; /* by the number of a task or subgraph; NULL if it has none */
+    bool too_tangled;                /* too many paths lead past skipped tasks, so there are no rows */
 } flow_outline;
 
 /* Given `facts`, the tasks that they skip are left out, and edges lead past them. */

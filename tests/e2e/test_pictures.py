@@ -77,6 +77,16 @@ def test_a_picture_needs_one_good_shoot(flowrun, text, cause):
     assert cause in result.stderr and not result.stdout
 
 
+def test_a_picture_with_the_square_of_its_edges_is_refused(flowrun):
+    def draw(width, **options):
+        graph = "task waist: Noop\n  when = hibernated\n" + "".join(
+            f"task a{number}: Noop\n  before = waist\ntask z{number}: Noop\n  after = waist\n" for number in range(width))
+        return flowrun("graph", "-", "--shoot", "dev.yaml", "-o", "dot", input=graph, **options)
+
+    assert draw(30).stdout.count(" -> ") == 30 * 30
+    assert "leave out --shoot" in draw(2000, code=2).stderr
+
+
 def test_the_built_in_graph_fits_a_screen(flowrun):
     lines = flowrun("graph", "shoot.graph").stdout.splitlines()
     assert len(lines) <= 30 and max(map(len, lines)) <= 110

@@ -332,6 +332,9 @@ bool cli_graph(cli_context *cli, flow_error *err)
     if (!view.graph || (view.for_shoot && !find_facts(cli, &facts, err)))
         return false;
     view.outline = flow_graph_outline(cli->arena, view.graph, view.expanded, view.for_shoot ? &facts : NULL);
+    if (view.outline.too_tangled)
+        return flow_fail(err, FLOW_INVALID,
+            "%s has too many paths through tasks that this shoot skips; leave out --shoot", cli->options.graph);
 
     const char *format = cli_text(cli, FLAG_OUTPUT_PICTURE);
     if (!text_equal(format, "text"))
