@@ -80,7 +80,8 @@ def test_a_picture_needs_one_good_shoot(flowrun, text, cause):
 def test_a_picture_with_the_square_of_its_edges_is_refused(flowrun):
     def draw(width, **options):
         graph = "task waist: Noop\n  when = hibernated\n" + "".join(
-            f"task a{number}: Noop\n  before = waist\ntask z{number}: Noop\n  after = waist\n" for number in range(width))
+            f"task a{number}: Noop\n  before = waist\ntask z{number}: Noop\n  after = waist\n"
+            for number in range(width))
         return flowrun("graph", "-", "--shoot", "dev.yaml", "-o", "dot", input=graph, **options)
 
     assert draw(30).stdout.count(" -> ") == 30 * 30
