@@ -228,23 +228,24 @@ static bool measure(flow_attempt *at, etcd_room *room, flow_error *err)
     return true;
 }
 
+static bool require_pausable(flow_attempt *at, const etcd_statuses *members, flow_error *err)
+{
+    bool may_pause = false;
+    return may_pause_member(at, members, &may_pause, err) &&
+           (may_pause || flow_fail(err, FLOW_TRANSIENT,
+                             "it cannot be defragmented while a member is missing or about to restart"));
+}
+
 static bool defragment_all(flow_attempt *at, etcd_statuses *members, flow_error *err)
 {
-    for (etcd_voter *m = members->voters; m < members->voters + members->count; m++) {
-        bool may_pause = false;
-        if (!may_pause_member(at, members, &may_pause, err))
+    for (etcd_voter *m = members->voters; m < members->voters + members->count; m++)
+        if (!require_pausable(at, members, err) || !defragment_member(at, m, err))
             return false;
-        if (!may_pause)
-            return flow_fail(
-                err, FLOW_TRANSIENT, "it cannot be defragmented while a member is missing or about to restart");
-        if (!defragment_member(at, m, err))
-            return false;
-    }
     return true;
 }
 
 /* A compaction copies each page that it takes a value from, so it can itself fill the file and raise the alarm. That
- * is disarmed even if the rewrite must fail, as the shoot took writes before. */
+ * is disarmed even if the data is too much for the rewrite, as the shoot took writes before. */
 static bool shrink_after_compaction(flow_attempt *at, etcd_statuses *members, flow_error *err)
 {
     if (!defragment_all(at, members, err) || !disarm_nospace(at, members->voters->client, err))
@@ -258,6 +259,8 @@ static bool shrink_after_compaction(flow_attempt *at, etcd_statuses *members, fl
 static bool drop_history(flow_attempt *at, etcd_room *room, flow_error *err)
 {
     const etcd_voter *first = room->members.voters;
+    if (etcd_need_of(room->usage) == ETCD_MUST_DEFRAGMENT && !require_pausable(at, &room->members, err))
+        return flow_wrap(err, "etcd is nearly full");
     room->usage.data = INT64_MAX;
     if (!etcd_compact(at, first->client, first->status.revision, err) || !measure(at, room, err))
         return false;
