@@ -206,6 +206,16 @@ kube_client *shoot_client(flow_attempt *at, flow_error *err)
     return client;
 }
 
+flow_attempt *shoot_attempt_apart(flow_attempt *at, flow_time timeout)
+{
+    flow_arena *arena = flow_arena_of(at);
+    shoot *apart = FLOW_NEW(arena, shoot, 1);
+    *apart = *shoot_of(at);
+    apart->access = shoot_access_new(arena, apart->access->io, (kube_client_options){0}, false);
+    apart->access->verified = true;
+    return flow_attempt_new(arena, NULL, timeout, apart);
+}
+
 cJSON *shoot_resolve(flow_attempt *at, const char *host, flow_error *err)
 {
     if (shoot_of(at)->access->offline && !network_is_ip(host))

@@ -46,6 +46,10 @@ kube_client *shoot_client(flow_attempt *at, flow_error *err);
 /* The same client without that check, and without a request. Only for asking whether the API server answers. */
 kube_client *shoot_connect(flow_attempt *at, flow_error *err);
 
+/* An attempt with a client of its own and without that check, for reading before a run changes the address or the data.
+ * The run's client would keep the old address, and the verdict on the old data. */
+flow_attempt *shoot_attempt_apart(flow_attempt *at, flow_time timeout);
+
 /* The IP addresses of a host. An offline run asks no name server, and gets SHOOT_STAND_IN for a name. */
 #define SHOOT_STAND_IN "192.0.2.1" /* reserved for documentation */
 cJSON *shoot_resolve(flow_attempt *at, const char *host, flow_error *err);

@@ -51,6 +51,7 @@ static const note_row rows[] = {
     {"flowrun/last-backup", NOTE(last_backup), AS_TEXT, NOT_SAVED},
     {"flowrun/stored-changes", NOTE(change_cursor), AS_TEXT, NOT_SAVED},
     {"flowrun/last-drill", NOTE(last_drill), AS_TEXT, NOT_SAVED},
+    {"flowrun/leader-left", NOTE(leader_left), AS_FLAG, NOT_SAVED},
     {"flowrun/data-restored", NOTE(restored), AS_TIME, NOT_SAVED},
     {"flowrun/changes-replayed", NOTE(changes_replayed), AS_FLAG, NOT_SAVED},
     {"flowrun/restored-with-old-keys", NOTE(keys_outdated), AS_FLAG, WITH_THE_KEYS},

@@ -45,6 +45,7 @@ typedef struct {
     const char *last_backup;   /* see last_backup.h */
     const char *change_cursor; /* see change_cursor.h */
     const char *last_drill;    /* its outcome as JSON, which `status` shows as it is */
+    bool leader_left;          /* a restore has yet to outlast a controller that may have outlived its pod */
     flow_time restored;        /* when the last restore began, once its data is in place */
     bool changes_replayed;     /* that restore has applied its changes too */
     bool keys_outdated;        /* restored objects are not yet brought up to the shoot's present keys */

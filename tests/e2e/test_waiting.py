@@ -108,15 +108,6 @@ def test_a_leader_without_a_pod_keeps_its_lease(shoot):
     assert FREED not in shoot.reconcile("--only", "controllers").stdout
 
 
-def test_a_restore_outlasts_a_leader_without_a_pod(shoot, age_key, tmp_path):
-    shoot.run("backup", "--to", tmp_path / "backups", "--recipient", age_key.recipient)
-    leave_a_leader_without_a_pod(shoot)
-    restore = shoot.run("restore", "--from", tmp_path / "backups", "--identity", age_key.identity, "--no-backup")
-    [stop] = [event for event in restore.events
-              if event.get("task") == "stop-serving.apiserver" and event.get("state") == "succeeded"]
-    assert stop["seconds"] >= 12 and FREED in restore.stdout
-
-
 def test_an_etcd_with_much_room_is_asked_once_an_hour_and_when_it_refuses_writes(shoot, proxy):
     def asks_etcd():
         proxy.clear()
@@ -132,3 +123,21 @@ def test_an_etcd_with_much_room_is_asked_once_an_hour_and_when_it_refuses_writes
     member = etcd.call(shoot, "maintenance/status")["header"]["member_id"]
     etcd.call(shoot, "maintenance/alarm", {"action": "ACTIVATE", "memberID": member, "alarm": "NOSPACE"})
     until(lambda: "disarmed etcd's alarm NOSPACE" in shoot.reconcile().stdout, what="the cure")
+
+
+@pytest.mark.parametrize("exposure, killed", [("load-balancer", True), ("node-port", False)])
+def test_a_restore_outlasts_a_leader_without_a_pod(shoot, age_key, tmp_path, exposure, killed):
+    """To learn of it, the restore asks the shoot at an address that it then changes."""
+    shoot.run("backup", "--to", tmp_path / "backups", "--recipient", age_key.recipient)
+    leave_a_leader_without_a_pod(shoot)
+    shoot.settings["exposure"] = exposure
+    command = ["restore", "--from", tmp_path / "backups", "--identity", age_key.identity, "--no-backup",
+               "--config", shoot.files()[-1]]
+    if killed:
+        first = shoot.start(*command)
+        until(lambda: "may have outlived its pod" in first.so_far().stdout, timeout=180, what="the wait")
+        first.kill()
+    restore = shoot.run(*command)
+    [stop] = [event for event in restore.events
+              if event.get("task") == "stop-serving.apiserver" and event.get("state") == "succeeded"]
+    assert stop["seconds"] >= 12 and FREED in restore.stdout

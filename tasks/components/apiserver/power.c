@@ -37,16 +37,25 @@ static bool may_serve_a_leader(flow_attempt *at)
                (!s->spec->workerless && leader_may_be_left(at, SCHEDULER, ROLE_SCHEDULER)));
 }
 
+static bool outlast_leader(flow_attempt *at, flow_error *err)
+{
+    shoot_notes notes;
+    if (!shoot_notes_read(at, &notes, err))
+        return false;
+    if (!notes.leader_left)
+        return true;
+    flow_note(at, "a controller may have outlived its pod; waiting until it has given up");
+    return flow_sleep(at, LEADER_GIVES_UP, err) && SHOOT_NOTE(at, leader_left, false, err);
+}
+
 /* A restore replaces the Leases, so they no longer keep a controller that has outlived its pod from its successor. */
 bool apiserver_stop(flow_attempt *at, flow_error *err)
 {
     const shoot *s = shoot_of(at);
-    bool must_outlast = s->restore && may_serve_a_leader(at);
-    if (!skip_shutdown_delay(at, err) || !workload_stop(at, apiserver_ref(s), ROLE_API_SERVER, err))
+    if (s->restore && may_serve_a_leader(at) && !SHOOT_NOTE(at, leader_left, true, err))
         return false;
-    if (must_outlast)
-        flow_note(at, "a controller may have outlived its pod; waiting until it has given up");
-    return !must_outlast || flow_sleep(at, LEADER_GIVES_UP, err);
+    return skip_shutdown_delay(at, err) && workload_stop(at, apiserver_ref(s), ROLE_API_SERVER, err) &&
+           (!s->restore || outlast_leader(at, err));
 }
 
 static const char *without_quorum(flow_arena *arena, const cJSON *sets, const void *user)

@@ -2,6 +2,7 @@
 
 #include "tasks/base/text.h"
 #include "tasks/credentials/access.h"
+#include "tasks/shoot/notes.h"
 #include "tasks/workload/check.h"
 
 #include <stdlib.h>
@@ -126,13 +127,11 @@ static bool is_clearly_old(const shoot *s, const cJSON *lease)
     return kube_cluster_now(s->seed_cluster) - renewal_of(lease) >= CLEARLY_OLD;
 }
 
-/* Such a Lease was taken before any of the present API servers ran. */
 static bool is_restored(flow_attempt *at, const cJSON *lease)
 {
-    const shoot *s = shoot_of(at);
-    const cJSON *servers =
-        s->restore ? kube_list(at, s->seed, workload_pods(at, ROLE_API_SERVER), &(flow_error){0}) : NULL;
-    return servers && !leader_may_be_among(servers, lease);
+    shoot_notes notes;
+    return shoot_of(at)->restore && shoot_notes_read(at, &notes, &(flow_error){0}) &&
+           acquisition_of(lease) < notes.restored;
 }
 
 void leader_expect_end(flow_attempt *at)
@@ -141,7 +140,7 @@ void leader_expect_end(flow_attempt *at)
     cJSON *list = NULL;
     flow_error ignored;
     const char *path = flow_format(flow_arena_of(at), "/api/v1/namespaces/%s/pods?limit=1", s->ns);
-    if (!kube_is_dry(s->seed) &&
+    if (!s->pods_before_stop && !kube_is_dry(s->seed) &&
         json_first(kube_look(at, s->seed, workload_pods(at, ROLE_CONTROLLER_MANAGER), &ignored)) &&
         kube_read_document(at, s->seed, path, &list, &ignored))
         s->pods_before_stop = strtoull(text_or(JSON_TEXT(list, "metadata", "resourceVersion"), ""), NULL, 10);
@@ -197,7 +196,7 @@ bool leader_free(flow_attempt *at, const char *name, const char *role)
 bool leader_may_be_left(flow_attempt *at, const char *name, const char *role)
 {
     const cJSON *lease = NULL;
-    if (!read_held_lease(flow_attempt_within(at, flow_arena_of(at), ANSWER_TIME), name, &lease, &(flow_error){0}))
+    if (!read_held_lease(shoot_attempt_apart(at, ANSWER_TIME), name, &lease, &(flow_error){0}))
         return true;
     return lease && !is_clearly_old(shoot_of(at), lease) && !saw_holder_end(at, workload_pods(at, role), NULL, lease);
 }

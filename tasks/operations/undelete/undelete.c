@@ -98,7 +98,7 @@ static const char *has_none_of(flow_arena *arena, const cJSON *pods, const void 
     return NULL;
 }
 
-/* Its successor cannot lead until the old Lease is freed, so no controller acts on half of the objects either. */
+/* Until the old Lease is freed or runs out, no controller acts on half of the objects either. */
 static bool restart_collector(flow_attempt *at, flow_error *err)
 {
     const undelete_plan *plan = plan_of(at, err);
