@@ -188,6 +188,7 @@ def test_an_object_that_another_bundle_holds_is_refused(render, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.exclusive  # The clean-up of any other run could remove these files first.
 def test_files_are_stored_once_and_removed_when_nothing_needs_them(shoots, proxy):
     pair, mark = [shoots(asleep=True), shoots(asleep=True)], secrets.token_hex(8)
 

@@ -29,7 +29,10 @@ def reconcile(fleet, flowrun, proxy):
     def run(*args, **options):
         proxy.requests.clear()
         chosen = [] if "--shoot" in args else ["--all", "-n", fleet[0].namespace]
-        return flowrun("reconcile", *args, *chosen, "--kubeconfig", proxy.kubeconfig, "-o", "json", **options)
+        result = flowrun("reconcile", *args, *chosen, "--kubeconfig", proxy.kubeconfig, "-o", "json", **options)
+        # A run on all shoots also removes the unused add-on files of the whole seed, which other tests leave.
+        proxy.requests[:] = [request for request in proxy.requests if "/secrets/addon-" not in request.path]
+        return result
     return run
 
 
