@@ -144,6 +144,12 @@ bool text_parse_timestamp(const char *text, flow_time *time)
            !__builtin_add_overflow(whole, fraction, time);
 }
 
+flow_time text_time(const char *text)
+{
+    flow_time time = 0;
+    return text_parse_timestamp(text, &time) ? time : 0;
+}
+
 bool text_is_true(const char *text)
 {
     return text_among(text, (const char *const[]){"1", "t", "T", "true", "TRUE", "True", NULL});

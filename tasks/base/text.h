@@ -54,6 +54,8 @@ char *text_size(flow_arena *arena, int64_t bytes);
 /* RFC 3339 in UTC, with 0 to 9 fractional digits, to and from flow_wall_clock's scale. */
 char *text_timestamp(flow_arena *arena, flow_time time, int digits);
 bool text_parse_timestamp(const char *text, flow_time *time);
+/* The same, with 0 for a text that is NULL or no time. */
+flow_time text_time(const char *text);
 
 /* As Go's ParseBool reads it, and so as Gardener reads an annotation. NULL is false. */
 bool text_is_true(const char *text);

@@ -151,8 +151,7 @@ bool shoot_key_enter(flow_attempt *at, const shoot_key *key, rotation_phase phas
 
 flow_time shoot_key_phase_since(const shoot_key *key)
 {
-    flow_time since = 0;
-    return text_parse_timestamp(kube_annotation(key->newest, ANNOTATION_PHASE_SINCE), &since) ? since : 0;
+    return text_time(kube_annotation(key->newest, ANNOTATION_PHASE_SINCE));
 }
 
 bool shoot_key_set_automatic(flow_attempt *at, const shoot_key *key, bool automatic, flow_error *err)

@@ -26,12 +26,6 @@ static const char *encode_time(flow_arena *arena, flow_time time)
     return time ? text_timestamp(arena, time, 3) : NULL;
 }
 
-static flow_time decode_time(const char *text)
-{
-    flow_time time = 0;
-    return text && text_parse_timestamp(text, &time) ? time : 0;
-}
-
 cJSON *state_encode(flow_arena *arena, const shoot_state *state)
 {
     const shoot_sleep *sleep = &state->sleep;
@@ -65,8 +59,8 @@ static unfinished_restore decode_restore(const cJSON *stored)
             mode = each;
     return (unfinished_restore){stored ? text_or(JSON_TEXT(stored, "backup"), "a backup") : NULL,
         JSON_TEXT(stored, "from"), JSON_TEXT(stored, "at"), JSON_TEXT(stored, "cloneOf"), mode,
-        decode_time(JSON_TEXT(stored, "since")), JSON_TRUE(stored, "oldDataIntact"),
-        decode_time(JSON_TEXT(stored, "changesUntil"))};
+        text_time(JSON_TEXT(stored, "since")), JSON_TRUE(stored, "oldDataIntact"),
+        text_time(JSON_TEXT(stored, "changesUntil"))};
 }
 
 static shoot_state decode(const cJSON *document)
@@ -80,18 +74,18 @@ static shoot_state decode(const cJSON *document)
         .pins = JSON_AT(document, "pins"),
         .sleep = {.asleep = JSON_TRUE(sleep, "asleep"),
             .cause = JSON_TEXT(sleep, "cause"),
-            .since = decode_time(JSON_TEXT(sleep, "since")),
+            .since = text_time(JSON_TEXT(sleep, "since")),
             .enabled = JSON_TRUE(sleep, "enabled"),
             .schedules = JSON_AT(sleep, "schedules"),
-            .schedules_since = decode_time(JSON_TEXT(sleep, "schedulesSince"))},
+            .schedules_since = text_time(JSON_TEXT(sleep, "schedulesSince"))},
         .used_features = JSON_AT(document, "traces"),
         .no_effect_hash = JSON_TEXT(document, "noEffectHash"),
         .previous = JSON_AT(document, "previous"),
-        .fell_back = decode_time(JSON_TEXT(document, "fellBack")),
+        .fell_back = text_time(JSON_TEXT(document, "fellBack")),
         .rolled_back = JSON_TRUE(document, "rolledBack"),
         .pause = {.by = JSON_TEXT(document, "pause", "by"),
             .reason = JSON_TEXT(document, "pause", "reason"),
-            .since = decode_time(JSON_TEXT(document, "pause", "since"))},
+            .since = text_time(JSON_TEXT(document, "pause", "since"))},
         .last_wave = JSON_AT(document, "lastWave"),
         .created = JSON_TRUE(document, "created"),
         .restoring = decode_restore(JSON_AT(document, "restoring")),

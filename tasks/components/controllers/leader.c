@@ -16,12 +16,6 @@
 #define ANSWER_TIME (4 * FLOW_SECOND)  /* the shoot may be out of flowrun's reach */
 #define POLL_PERIOD (250 * FLOW_MILLISECOND)
 
-static flow_time time_of(const char *timestamp)
-{
-    flow_time time = 0;
-    return text_parse_timestamp(timestamp, &time) ? time : 0;
-}
-
 static const cJSON *ready_pod(const cJSON *pods)
 {
     JSON_EACH (pod, pods)
@@ -47,12 +41,12 @@ static bool read_held_lease(flow_attempt *at, const char *name, const cJSON **le
 
 static flow_time renewal_of(const cJSON *lease)
 {
-    return time_of(JSON_TEXT(lease, "spec", "renewTime"));
+    return text_time(JSON_TEXT(lease, "spec", "renewTime"));
 }
 
 static flow_time acquisition_of(const cJSON *lease)
 {
-    return time_of(JSON_TEXT(lease, "spec", "acquireTime"));
+    return text_time(JSON_TEXT(lease, "spec", "acquireTime"));
 }
 
 static const cJSON *container_of(const cJSON *pod)
@@ -64,7 +58,7 @@ static const cJSON *container_of(const cJSON *pod)
 static flow_time start_of(const cJSON *pod)
 {
     const char *started = JSON_TEXT(container_of(pod), "state", "running", "startedAt");
-    return time_of(text_or(started, JSON_TEXT(pod, "metadata", "creationTimestamp")));
+    return text_time(text_or(started, JSON_TEXT(pod, "metadata", "creationTimestamp")));
 }
 
 bool leader_may_be_among(const cJSON *pods, const cJSON *lease)
@@ -78,8 +72,8 @@ bool leader_may_be_among(const cJSON *pods, const cJSON *lease)
 /* A kubelet gives its times in whole seconds. */
 static bool spans_tenure(const cJSON *ended, const cJSON *lease)
 {
-    return JSON_TEXT(ended, "startedAt") && time_of(JSON_TEXT(ended, "startedAt")) <= acquisition_of(lease) &&
-           renewal_of(lease) < time_of(JSON_TEXT(ended, "finishedAt")) + FLOW_SECOND;
+    return JSON_TEXT(ended, "startedAt") && text_time(JSON_TEXT(ended, "startedAt")) <= acquisition_of(lease) &&
+           renewal_of(lease) < text_time(JSON_TEXT(ended, "finishedAt")) + FLOW_SECOND;
 }
 
 /* A holder is named after its host, which is its pod unless that uses the Node's network. */
@@ -104,7 +98,7 @@ const char *leader_has_ended(flow_arena *arena, const cJSON *pods, const void *l
 /* Negative once the pod has had time enough to win its election. `now` is by the seed's clock. */
 static flow_time election_time_left(const cJSON *pod, flow_time now)
 {
-    flow_time ready_for = now - time_of(JSON_TEXT(kube_condition(pod, "Ready"), "lastTransitionTime"));
+    flow_time ready_for = now - text_time(JSON_TEXT(kube_condition(pod, "Ready"), "lastTransitionTime"));
     return ELECTION_TIME - (ready_for > 0 ? ready_for : 0);
 }
 

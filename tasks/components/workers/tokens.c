@@ -38,18 +38,11 @@ kube_ref join_token_of_user(flow_arena *arena, const char *user)
     return secret_ref(arena, text_starts(user, USER_PREFIX) ? user + strlen(USER_PREFIX) : NULL);
 }
 
-static flow_time time_of(const char *timestamp)
-{
-    flow_time time = 0;
-    text_parse_timestamp(text_or(timestamp, ""), &time);
-    return time;
-}
-
 const char *join_token_warning(flow_arena *arena, const cJSON *secret, flow_time now)
 {
     const char *expiration = kube_secret_text(arena, secret, "expiration");
-    flow_time left = time_of(expiration) - now;
-    flow_time life = time_of(expiration) - time_of(JSON_TEXT(secret, "metadata", "creationTimestamp"));
+    flow_time left = text_time(expiration) - now;
+    flow_time life = text_time(expiration) - text_time(JSON_TEXT(secret, "metadata", "creationTimestamp"));
     /* Earlier releases made no difference. The minute allows for the two clocks that dated the token. */
     if (!text_starts(kube_secret_text(arena, secret, "auth-extra-groups"), JOIN_LASTING_GROUP))
         return join_token_is_lasting(left - FLOW_MINUTE)
@@ -74,7 +67,7 @@ bool join_tokens_check(flow_attempt *at, health_report *report, flow_error *err)
         const char *description = kube_secret_text(arena, secret, "description");
         const char *expiration = kube_secret_text(arena, secret, "expiration");
         if (!text_starts(kube_name(secret), SECRET_PREFIX) || !text_starts(description, DESCRIPTION_PREFIX) ||
-            time_of(expiration) < health_now(report))
+            text_time(expiration) < health_now(report))
             continue;
         json_add(arena, tokens,
             ITEM(STR("id", kube_name(secret) + strlen(SECRET_PREFIX)),

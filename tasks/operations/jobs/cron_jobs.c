@@ -76,17 +76,11 @@ bool cron_jobs_attend(const cJSON *cron_jobs, const cJSON *manifest)
     return false;
 }
 
-static flow_time time_of(const cJSON *timestamp)
-{
-    flow_time time;
-    return text_parse_timestamp(json_text(timestamp), &time) ? time : 0;
-}
-
 flow_time cron_jobs_last_success(const cJSON *cron_jobs, const cJSON *manifest)
 {
     flow_time latest = 0;
     JSON_EACH (cron_job, cron_jobs) {
-        flow_time success = time_of(JSON_AT(cron_job, "status", "lastSuccessfulTime"));
+        flow_time success = text_time(JSON_TEXT(cron_job, "status", "lastSuccessfulTime"));
         if (success > latest && selects(cron_job, manifest) && reconciles(cron_job) &&
             !json_contains(arguments_of(cron_job), "--in-window"))
             latest = success;
@@ -96,8 +90,8 @@ flow_time cron_jobs_last_success(const cJSON *cron_jobs, const cJSON *manifest)
 
 bool cron_job_is_overdue(flow_arena *arena, const cJSON *cron_job, flow_time now)
 {
-    flow_time success = time_of(JSON_AT(cron_job, "status", "lastSuccessfulTime"));
-    flow_time since = success ? success : time_of(JSON_AT(cron_job, "metadata", "creationTimestamp"));
+    flow_time success = text_time(JSON_TEXT(cron_job, "status", "lastSuccessfulTime"));
+    flow_time since = success ? success : text_time(JSON_TEXT(cron_job, "metadata", "creationTimestamp"));
     const cron_schedule *schedule = cron_parse(arena, text_or(JSON_TEXT(cron_job, "spec", "schedule"), ""),
         JSON_TEXT(cron_job, "spec", "timeZone"), &(flow_error){0});
     return schedule && cron_latest(schedule, since, now - CRON_JOB_PATIENCE);

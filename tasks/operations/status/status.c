@@ -186,8 +186,7 @@ static const char *overdue_certificate(const shoot_session *session, const healt
 
 static flow_time first_expiry(const cJSON *certificates)
 {
-    flow_time expiry;
-    return text_parse_timestamp(JSON_TEXT(certificates, "expiries", "earliest", "expires"), &expiry) ? expiry : 0;
+    return text_time(JSON_TEXT(certificates, "expiries", "earliest", "expires"));
 }
 
 static void check_leaves(const shoot_session *session, const cJSON *certificates, health_report *report)
