@@ -1,3 +1,4 @@
+#include "tasks/components/controllers/handover.h"
 #include "tasks/components/controllers/leader.h"
 #include "tests/unit/fixtures.h"
 

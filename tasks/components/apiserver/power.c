@@ -3,7 +3,7 @@
 #include "tasks/base/text.h"
 #include "tasks/components/apiserver/deploy.h"
 #include "tasks/components/apiserver/key_guard.h"
-#include "tasks/components/controllers/leader.h"
+#include "tasks/components/controllers/handover.h"
 #include "tasks/components/etcd/objects.h"
 #include "tasks/credentials/access.h"
 #include "tasks/credentials/authorities.h"

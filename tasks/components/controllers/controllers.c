@@ -1,6 +1,7 @@
 #include "tasks/components/controllers/controllers.h"
 
 #include "tasks/base/yaml.h"
+#include "tasks/components/controllers/handover.h"
 #include "tasks/components/controllers/leader.h"
 #include "tasks/credentials/keys.h"
 #include "tasks/credentials/leaf.h"

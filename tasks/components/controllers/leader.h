@@ -16,22 +16,18 @@ bool leader_is_writing(flow_attempt *at, const char *name);
  * start and the time at which it took the Lease. */
 bool leader_may_be_among(const cJSON *pods, const cJSON *lease);
 
-/* A goal for the pods, with the Lease as `user`: a kubelet reports the end of the process that held it. */
-kube_pending leader_has_ended;
-
-/* For a task that is about to end controllers without a rollout, so that leader_free can look up how they ended. */
-void leader_expect_end(flow_attempt *at);
-
-/* For a task. Releases a Lease whose holder has ended, so that its successor need not wait for it to run out. A failure
- * only makes the election slower. Returns false if the shoot did not answer. */
-bool leader_free(flow_attempt *at, const char *name, const char *role);
-
-/* Once its API server is gone, a leader that has outlived its pod ends within this time. */
-#define LEADER_GIVES_UP (12 * FLOW_SECOND)
-/* For a task, once the controller is stopped: whether the holder of its Lease may have outlived its pod. */
-bool leader_may_be_left(flow_attempt *at, const char *name, const char *role);
-
 /* For a task. Waits as leader_check does. It only warns if nobody wins, as the cause lies inside the shoot. */
 bool leader_await(flow_attempt *at, const char *name, const char *role, flow_error *err);
+
+/* The rest is for handover.c. */
+
+/* `*lease` is NULL unless somebody holds it. */
+bool leader_read_lease(flow_attempt *at, const char *name, const cJSON **lease, flow_error *err);
+flow_time leader_acquisition(const cJSON *lease);
+flow_time leader_renewal(const cJSON *lease);
+/* One of these pods, or NULL. */
+const cJSON *leader_ready_pod(const cJSON *pods);
+/* Negative once the pod has had time enough to win its election. `now` is by the seed's clock. */
+flow_time leader_election_time_left(const cJSON *pod, flow_time now);
 
 #endif

@@ -1,7 +1,7 @@
 #include "tasks/operations/undelete/undelete.h"
 
 #include "tasks/base/text.h"
-#include "tasks/components/controllers/leader.h"
+#include "tasks/components/controllers/handover.h"
 #include "tasks/credentials/access.h"
 #include "tasks/kube/read/kinds.h"
 #include "tasks/operations/guards/guards.h"
