@@ -129,7 +129,7 @@ static const char *rollback_flags(const cli_context *cli)
 }
 
 /* A CronJob would undo what a changed graph has just done. The check is skipped if the seed was unreachable, as it
- * would time out too, and in a Job, which has no right to it. */
+ * would time out too, and in a Job, which runs that graph itself. */
 static void warn_of_other_graphs(const cli_context *cli, shoot_fleet *fleet, const flow_graph *graph)
 {
     bool reached = false;

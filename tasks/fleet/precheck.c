@@ -6,6 +6,7 @@
 #include "tasks/credentials/access.h"
 #include "tasks/fleet/views.h"
 #include "tasks/operations/changes/changes.h"
+#include "tasks/operations/jobs/cron_jobs.h"
 #include "tasks/operations/reconcile/reconcile.h"
 
 #define COLLECTED_LATELY (3 * FLOW_MINUTE) /* a collection runs every minute */
@@ -21,6 +22,13 @@ static bool is_at_rest(shoot_session *session, flow_error *err)
            kube_get(
                at, session->store.seed, KUBE_REF(KUBE_LEASE, SHOOT_STATE_NAMESPACE, session->shoot.ns), &lease, err) &&
            !*text_or(JSON_TEXT(lease, "spec", "holderIdentity"), "");
+}
+
+/* A precheck stores nothing, so `status` learns of it only from the success of a CronJob. */
+static bool needs_a_record(const shoot_session *session)
+{
+    return cron_jobs_fail_to_vouch(
+        session->arena, session->command->cron_jobs, session->state.shoot, session_now(session));
 }
 
 static bool can_be_prechecked(const flow_graph *graph, uint64_t facts)
@@ -75,7 +83,7 @@ static bool finds_nothing_to_do(
     shoot_fleet *fleet, const fleet_visitor *visitor, const fleet_member *member, flow_arena *arena, flow_error *err)
 {
     shoot_session *session = fleet_open(arena, fleet, &operation_precheck, member, err);
-    if (!session || session->skipped || !is_at_rest(session, err) ||
+    if (!session || session->skipped || !is_at_rest(session, err) || needs_a_record(session) ||
         !can_be_prechecked(visitor->graph, session->run.facts) || !session_store(session, err) ||
         needs_the_cluster(session) || !(session->shoot.hibernated || upkeep_can_wait(session, err)))
         return false;
@@ -100,5 +108,7 @@ void precheck_prepare(shoot_fleet *fleet, fleet_member **members, size_t count, 
     if (!visitor->graph || fleet->operation != &operation_reconcile || fleet->command.state_dir)
         return;
     views_prepare(fleet, members, count, VIEWS_OF_ALL);
+    if (fleet->seed_version) /* which is read only for views */
+        fleet->command.cron_jobs = cron_jobs_list(fleet_attempt(fleet), fleet->command.seed, &(flow_error){0});
     visitor->settles = finds_nothing_to_do;
 }

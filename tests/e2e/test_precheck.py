@@ -6,6 +6,7 @@ import yaml
 
 from harness import faults, until
 from harness.outputs import metrics
+from harness.shoot import STATE_NAMESPACE
 
 SIZE = 16
 PAGE = r"^/api/v1/secrets\?"
@@ -67,6 +68,24 @@ def test_an_unchanged_sleeping_shoot_costs_no_write_and_shows_as_any_run(fleet, 
 
     reconcile("--only", "etcd", "--metrics-file", "part.prom")
     assert metrics_of(tmp_path / "part.prom", shoot)[success] == before[success]
+
+
+@pytest.mark.parametrize("flags, year_of_success, vouches", [
+    ([], 2100, True), ([], 2020, False), (["--in-window"], 2100, False)])
+def test_runs_are_stored_unless_a_cron_job_vouches(fleet, reconcile, seed, proxy, flags, year_of_success, vouches):
+    cron_job = fleet[0].flowrun("jobs", "--image", "flowrun", "--schedule", "0 0 29 2 *", "--namespace",
+                                fleet[0].namespace, *flags, "--output", "json").json["items"][-1]
+    states, name = seed.within(STATE_NAMESPACE), cron_job["metadata"]["name"]
+    states.apply(cron_job)
+    try:
+        success = f"{year_of_success}-01-01T00:00:00Z"
+        states.patch("cronjobs", f"{name}/status", {"status": {"lastSuccessfulTime": success}})
+        reconcile()
+    finally:
+        states.delete("cronjobs", name)
+    recorded = {shoot.id for shoot in fleet for write in proxy.writes
+                if f"/configmaps/{shoot.technical_id}?" in write.path}
+    assert recorded == (set() if vouches else {shoot.id for shoot in fleet})
 
 
 def test_the_precheck_goes_on_with_smaller_pages_where_secrets_are_large(reconcile, proxy):

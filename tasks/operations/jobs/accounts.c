@@ -12,6 +12,8 @@ static const component_right session_rights[] = {
     {"coordination.k8s.io", "leases", TEXTS("get", "list", "create", "update", "delete"), .state_namespace_only = true},
     {"", "configmaps", TEXTS("get", "update"), .state_namespace_only = true},
     {"", "events", TEXTS("get", "create"), .state_namespace_only = true},
+    /* To learn whether a shoot that needs nothing still needs a record. */
+    {"batch", "cronjobs", TEXTS("list"), .state_namespace_only = true},
     /* To find control planes whose stored state is gone. */
     {"", "namespaces", .verbs = TEXTS("list")},
     /* To say why a wait takes long. */

@@ -76,16 +76,29 @@ bool cron_jobs_attend(const cJSON *cron_jobs, const cJSON *manifest)
     return false;
 }
 
+/* With --in-window, a Job also succeeds if it has left the shoot out. */
+static bool success_vouches_for(const cJSON *cron_job, const cJSON *manifest)
+{
+    return selects(cron_job, manifest) && reconciles(cron_job) && !json_contains(arguments_of(cron_job), "--in-window");
+}
+
 flow_time cron_jobs_last_success(const cJSON *cron_jobs, const cJSON *manifest)
 {
     flow_time latest = 0;
     JSON_EACH (cron_job, cron_jobs) {
         flow_time success = text_time(JSON_TEXT(cron_job, "status", "lastSuccessfulTime"));
-        if (success > latest && selects(cron_job, manifest) && reconciles(cron_job) &&
-            !json_contains(arguments_of(cron_job), "--in-window"))
+        if (success > latest && success_vouches_for(cron_job, manifest))
             latest = success;
     }
     return latest;
+}
+
+bool cron_jobs_fail_to_vouch(flow_arena *arena, const cJSON *cron_jobs, const cJSON *manifest, flow_time now)
+{
+    JSON_EACH (cron_job, cron_jobs)
+        if (success_vouches_for(cron_job, manifest) && !cron_job_is_overdue(arena, cron_job, now))
+            return false;
+    return cron_jobs_attend(cron_jobs, manifest);
 }
 
 bool cron_job_is_overdue(flow_arena *arena, const cJSON *cron_job, flow_time now)

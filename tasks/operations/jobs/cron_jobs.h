@@ -23,6 +23,9 @@ bool cron_jobs_attend(const cJSON *cron_jobs, const cJSON *manifest);
 /* When one of them last ended a Job that has reconciled the Shoot with success; or 0. */
 flow_time cron_jobs_last_success(const cJSON *cron_jobs, const cJSON *manifest);
 
+/* Whether they attend to the Shoot, but that time does not show it: each is overdue, or keeps to windows. */
+bool cron_jobs_fail_to_vouch(flow_arena *arena, const cJSON *cron_jobs, const cJSON *manifest, flow_time now);
+
 /* Whether it was to fire longer ago than the patience, and has not succeeded since. */
 bool cron_job_is_overdue(flow_arena *arena, const cJSON *cron_job, flow_time now);
 
