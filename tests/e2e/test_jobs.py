@@ -331,12 +331,20 @@ def drive_the_optional_parts(jobs, shoot, elsewhere):
     return role
 
 
+def drive_a_fleet(jobs, shoots, flowrun):
+    """So many shoots get a precheck."""
+    manifests = yaml.safe_dump_all(shoots(asleep=True).manifest for _ in range(12))
+    for credentials in ([], jobs.credentials()):
+        flowrun("reconcile", "--shoot", "-", "--only", "namespace", *credentials, input=manifests)
+
+
 def test_the_account_drives_a_life_cycle_and_may_do_no_more(jobs, shoots, sandbox, crds, flowrun, age_key):
     with open(sandbox / "audit.log") as log:
         log.seek(0, os.SEEK_END)
         running = shoots()
         drive_a_running_shoot(jobs, running, age_key)
         vpn_role = drive_the_optional_parts(jobs, shoots(asleep=True), running.seed)
+        drive_a_fleet(jobs, shoots, flowrun)
         flowrun("wake", f"{shoots.namespace}/unknown", "unknown-too", *jobs.credentials(), code=2)
         used, refused = audited(log)
     assert refused == []
