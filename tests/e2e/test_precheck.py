@@ -80,7 +80,7 @@ def test_runs_are_stored_unless_a_cron_job_vouches(fleet, reconcile, seed, proxy
     try:
         success = f"{year_of_success}-01-01T00:00:00Z"
         states.patch("cronjobs", f"{name}/status", {"status": {"lastSuccessfulTime": success}})
-        reconcile()
+        reconcile("--max-shoots", 2)
     finally:
         states.delete("cronjobs", name)
     recorded = {shoot.id for shoot in fleet for write in proxy.writes
